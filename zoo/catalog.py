@@ -1,0 +1,26 @@
+"""Fills the registry with the zoo's components and those of installed packages."""
+
+import functools
+import importlib
+import importlib.metadata
+import pkgutil
+
+from zoo._progress import say
+
+ENTRY_POINT_GROUP = "zoo.components"
+_PACKAGES = ("zoo.components", "zoo.worlds", "zoo.models", "zoo.learning", "zoo.experiments")
+
+
+@functools.cache
+def load() -> None:
+    """Import every module that registers something. Optional dependencies stay unimported."""
+    for name in _PACKAGES:
+        package = importlib.import_module(name)
+        for module in pkgutil.walk_packages(package.__path__, f"{name}."):
+            if not module.name.rpartition(".")[2].startswith("_"):
+                importlib.import_module(module.name)
+    for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            point.load()
+        except Exception as error:  # One broken package must not take down runs that do not use it.
+            say(f"warning: the components of {point.value!r} did not load: {error}")

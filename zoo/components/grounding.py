@@ -1,0 +1,78 @@
+"""The grounding module of Algorithm 1: find the object that a command means."""
+
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from registry import Count, Kind, Positive, register
+from zoo.components.command import MASKED, CommandFactory, CommandModule
+from zoo.components.regularizers import ERL, GaussianChannel, RegularizerFactory
+
+
+class Grounded(NamedTuple):
+    objects: Tensor  # [batch, objects], attention that sums to 1
+    words: Tensor  # [batch, queries, words]
+
+    def select(self, features: Tensor) -> Tensor:
+        """The attended object's features: `[batch, objects, features]` -> `[batch, features]`."""
+        return (self.objects.unsqueeze(1) @ features).squeeze(1)
+
+
+class Grounding(nn.Module):
+    """Built from `(vocabulary, attributes)`. The order of the objects must not matter."""
+
+    def forward(self, words: Tensor, attributes: Tensor, present: Tensor) -> Grounded:
+        """Takes `[batch, words]`, `[batch, objects, attributes]` and the mask `[batch, objects]`."""
+        raise NotImplementedError
+
+
+GroundingFactory = Annotated[Callable[..., Grounding], Kind("grounding")]
+
+
+@register("grounding", "attention")
+class GroundingModule(Grounding):
+    """Scores each object against several queries, each with its own regularizer on the attributes.
+
+    Boolean attributes take a fast path.
+    """
+
+    def __init__(
+        self,
+        vocabulary: int,
+        attributes: int,
+        *,
+        queries: Count = 3,
+        temperature: Positive = 0.1,
+        command: CommandFactory = CommandModule,
+        regularizer: RegularizerFactory = ERL,
+    ) -> None:
+        super().__init__()
+        self.queries, self.temperature = queries, temperature
+        self.command = command(vocabulary, attributes, queries)
+        self.regularizer = regularizer(queries * attributes, queries)
+
+    def forward(self, words: Tensor, attributes: Tensor, present: Tensor) -> Grounded:
+        keywords = self.command(words)
+        query = keywords.values.flatten(1) / self.temperature
+        if attributes.dtype == torch.bool and isinstance(self.regularizer, GaussianChannel):
+            scores = self._binary_scores(query, attributes, present, self.regularizer)
+        else:
+            stacked = attributes.float().repeat(1, 1, self.queries)
+            scores = (self.regularizer(stacked, present.unsqueeze(-1).float()) * query.unsqueeze(1)).sum(-1)
+        return Grounded(scores.masked_fill(~present, MASKED).softmax(1), keywords.attention)
+
+    def _binary_scores(self, query: Tensor, attributes: Tensor, present: Tensor, channel: GaussianChannel) -> Tensor:
+        """The channel's values at 0 and 1 are all there is. What every object scores alike is left out."""
+        bits = attributes.view(torch.uint8).float()
+        mask = present.view(torch.uint8).float().flatten()
+        ones = (mask @ bits.flatten(0, 1)).repeat(self.queries)
+        levels = torch.arange(2, dtype=ones.dtype, device=ones.device).unsqueeze(1).expand(2, len(ones))
+        at_zero, at_one = channel.signal(levels, torch.stack([mask.sum() - ones, ones]))
+        slope = (query * (at_one - at_zero)).unflatten(1, (self.queries, -1)).sum(1, keepdim=True)
+        scores = (slope @ bits.mT).squeeze(1)
+        if channel.noise_scale:
+            spread = query.norm(dim=1, keepdim=True)
+            scores = scores.addcmul(spread, torch.randn_like(scores), value=channel.noise_scale)
+        return scores

@@ -1,0 +1,82 @@
+"""The prediction module of Algorithm 1: from a command and what is seen, one label of each type."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import torch
+from torch import Tensor, nn
+
+from registry import Count, Kind, register
+from zoo.components._stacked import stacked_network
+from zoo.components.command import Command, CommandFactory, CommandModule
+from zoo.components.regularizers import ERL, RegularizerFactory
+
+
+class Prediction(nn.Module):
+    """Built from `(vocabulary, features, state, classes)`, with a class count for each output type.
+
+    `command` reads one keyword for each type, once an episode. `decide` runs at every step.
+    """
+
+    command: Command
+
+    def decide(self, keywords: Tensor, seen: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+        """`[batch, types, size]`, `[batch, features]`, `[batch, state]` -> a `[batch, classes]` a type."""
+        raise NotImplementedError
+
+    def forward(self, words: Tensor, seen: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+        return self.decide(self.command(words).values, seen, state)
+
+
+PredictionFactory = Annotated[Callable[..., Prediction], Kind("prediction")]
+
+
+@register("prediction", "per_node")
+class PredictionModule(Prediction):
+    """A regularizer and a network of its own for every output node (the paper's NodeOut)."""
+
+    owners: Tensor
+
+    def __init__(
+        self,
+        vocabulary: int,
+        features: int,
+        state: int,
+        classes: Sequence[int],
+        *,
+        keyword_size: Count = 8,
+        hidden: Sequence[Count] = (32, 32),
+        command: CommandFactory = CommandModule,
+        regularizer: RegularizerFactory = ERL,
+    ) -> None:
+        super().__init__()
+        self.classes = tuple(classes)
+        owners, outputs = self._layout()
+        self.register_buffer("owners", torch.tensor(owners), persistent=False)
+        self.command = command(vocabulary, keyword_size, len(classes))
+        self.regularizer = regularizer(len(owners) * features, len(owners))
+        self.networks = stacked_network(len(owners), [keyword_size + features + state, *hidden, outputs])
+
+    def _layout(self) -> tuple[list[int], int]:
+        """The output type that each network serves, and the number of outputs of a network."""
+        return [kind for kind, count in enumerate(self.classes) for _ in range(count)], 1
+
+    def _logits(self, outputs: Tensor) -> tuple[Tensor, ...]:
+        return outputs.squeeze(-1).T.split(list(self.classes), dim=1)
+
+    def decide(self, keywords: Tensor, seen: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+        networks = len(self.owners)
+        own = self.regularizer(seen.repeat(1, networks)).unflatten(1, (networks, -1)).transpose(0, 1)
+        keyword = keywords.transpose(0, 1).index_select(0, self.owners)
+        return self._logits(self.networks(torch.cat([keyword, own, state.expand(networks, -1, -1)], dim=-1)))
+
+
+@register("prediction", "per_type")
+class PerTypePrediction(PredictionModule):
+    """One regularizer and one network for each output type (the "No NodeOut" ablation)."""
+
+    def _layout(self) -> tuple[list[int], int]:
+        return list(range(len(self.classes))), max(self.classes)
+
+    def _logits(self, outputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(output[:, :count] for output, count in zip(outputs, self.classes, strict=True))

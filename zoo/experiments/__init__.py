@@ -1,0 +1,1 @@
+"""Runs, their folders, and studies of many runs."""

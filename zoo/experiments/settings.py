@@ -1,0 +1,74 @@
+"""The root of a run's config."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import torch
+
+from registry import ConfigError, Count, Natural, NonNegative, Range, register
+from zoo.config import Bind, Config
+from zoo.experiments.base import ExperimentFactory
+
+Seed = Annotated[int, Range(0, 2**63 - 1)]
+_FREE_TO_CHANGE = ("run.device", "run.threads", "run.checkpoint_seconds")
+
+
+@register("settings", "run")
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """One run: its experiment, budget and seed.
+
+    `device` is `'auto'` (a GPU if there is one) or a torch device. `evaluations` counts the points of
+    the accuracy curve. `quoted` names published figures to print beside the run's own.
+    """
+
+    experiment: ExperimentFactory
+    steps: Count
+    seed: Seed = 0
+    device: str = "auto"
+    threads: Count = 1
+    checkpoint_seconds: NonNegative = 30
+    evaluations: Natural = 10
+    quoted: str | None = None
+
+
+def overrides(
+    bindings: Iterable[str] = (),
+    *,
+    data: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+) -> list[Bind]:
+    """What the command line's flags mean in gin."""
+    binds = []
+    if data is not None:
+        path = str(Path(data).expanduser().resolve())
+        binds += [Bind("experiment.gscan.data = @data.file", "--data"), Bind(f"data.file.path = {path!r}", "--data")]
+    binds += map(Bind, bindings)
+    numbers = {"seed": seed, "steps": steps}.items()
+    return binds + [Bind(f"run.{name} = {value}", f"--{name}") for name, value in numbers if value is not None]
+
+
+def differences(stored: Config, wanted: Config) -> list[str]:
+    """The bindings by which two configs would give different runs."""
+    old, new = stored.bindings(), wanted.bindings()
+    return [
+        f"{name} is {old[name]} there and {new[name]} here"
+        for name in old
+        if name in new and old[name] != new[name] and name not in _FREE_TO_CHANGE
+    ]
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ConfigError(f"run.device: {name!r} cannot be used: {reason}") from None
+    return device

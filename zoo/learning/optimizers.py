@@ -1,0 +1,81 @@
+"""Optimizers with their schedule and clipping, which refuse a loss that is not finite."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import torch
+from torch import Tensor, nn
+
+from registry import Count, Fraction, Kind, Positive, register
+from zoo.errors import Diverged
+
+
+class Optimizer:
+    """Built from `(parameters)`. The rate is multiplied by `decay` every `decay_every` updates."""
+
+    def __init__(
+        self, inner: torch.optim.Optimizer, decay: float, decay_every: int, clip_norm: float | None
+    ) -> None:
+        self._inner, self._decay, self._decay_every, self._clip_norm = inner, decay, decay_every, clip_norm
+        self._parameters = inner.param_groups[0]["params"]
+        self._rate = inner.param_groups[0]["lr"]
+        self.updates = 0
+
+    def step(self, loss: Tensor, scale: float = 1.0) -> None:
+        """Descend on `loss`, with the rate multiplied by `scale`."""
+        for parameter in self._parameters:
+            parameter.grad = None
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self._parameters, self._clip_norm or float("inf"), foreach=True)
+        if not torch.isfinite(loss.detach() + norm):
+            raise Diverged(f"the loss or its gradient is not finite at update {self.updates + 1:,}")
+        decays = self.updates // self._decay_every
+        self._inner.param_groups[0]["lr"] = scale * self._rate * self._decay**decays
+        self._inner.step()
+        self.updates += 1
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"inner": self._inner.state_dict(), "updates": self.updates}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._inner.load_state_dict(state["inner"])
+        self.updates = state["updates"]
+
+
+OptimizerFactory = Annotated[Callable[..., Optimizer], Kind("optimizer")]
+
+
+@register("optimizer", "adam")
+class Adam(Optimizer):
+    """Adam, with stepwise exponential decay and clipping by the gradient's norm."""
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        *,
+        learning_rate: Positive = 0.001,
+        decay: Fraction = 1.0,
+        decay_every: Count = 100,
+        clip_norm: Positive | None = 1.0,
+        epsilon: Positive = 1e-8,
+    ) -> None:
+        inner = torch.optim.Adam(parameters, learning_rate, eps=epsilon, fused=True)
+        super().__init__(inner, decay, decay_every, clip_norm)
+
+
+@register("optimizer", "rmsprop")
+class RMSProp(Optimizer):
+    """RMSProp, which V-trace was introduced with."""
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        *,
+        learning_rate: Positive = 0.0006,
+        decay: Fraction = 1.0,
+        decay_every: Count = 100,
+        clip_norm: Positive | None = 1.0,
+        epsilon: Positive = 1e-5,
+    ) -> None:
+        inner = torch.optim.RMSprop(parameters, learning_rate, eps=epsilon, foreach=True)
+        super().__init__(inner, decay, decay_every, clip_norm)

@@ -1,0 +1,87 @@
+"""What the gSCAN experiment needs of a protocol."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from registry import ConfigError, Kind
+from zoo.learning.supervised import Lessons
+from zoo.worlds.gscan.dataset import SIZE, Dataset, Split
+from zoo.worlds.gscan.lexicon import Encoder, Lexicon
+from zoo.worlds.gscan.rules import Rules, Tokens
+from zoo.worlds.gscan.world import Answers
+
+ModelFactory = Annotated[Callable[..., nn.Module], Kind("model")]
+
+
+class Attempts(NamedTuple):
+    """A model's answers to a split, and where it looked."""
+
+    answers: Answers
+    objects: np.ndarray  # [examples, objects]
+    words: np.ndarray  # [examples, queries, words]
+
+
+class Protocol:
+    """Built from `(lexicon, rules)`. Owns the model."""
+
+    model: nn.Module
+    episodes_at_once = 2048
+
+    def __init__(self, lexicon: Lexicon, rules: Rules) -> None:
+        self.lexicon = lexicon
+
+    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+        raise NotImplementedError
+
+    def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
+        """Answer one batch in closed loop. `split` comes with its answers and targets removed."""
+        raise NotImplementedError
+
+    def play(self, dataset: Dataset, split: Split) -> Attempts:
+        """Answer every example of a split."""
+        encoder, parts = Encoder(self.lexicon, dataset), []
+        blind = Split(split.phrase, np.zeros_like(split.sequence), split.agent, split.objects, split.target * 0 - 1)
+        self.model.eval()
+        with torch.inference_mode():
+            for start in range(0, len(split), self.episodes_at_once):
+                parts.append(self.attempt(dataset, blind[start : start + self.episodes_at_once], encoder))
+        table: dict[Tokens, int] = {}
+        index = [
+            np.array([table.setdefault(tokens, len(table)) for tokens in answers.sequences])[answers.index]
+            for answers, _, _ in parts
+        ]
+        objects, words = (np.concatenate([part[field] for part in parts]) for field in (1, 2))
+        return Attempts(Answers(list(table), np.concatenate(index)), objects, words)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(next(self.model.parameters()).device)
+
+    def scene(self, encoder: Encoder, phrases: np.ndarray, objects: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """The words, the objects' attributes, and the mask of those that are present."""
+        words, attributes = self.tensor(encoder.words[phrases]), self.tensor(encoder.attributes(objects))
+        return words, attributes, self.tensor(objects[..., SIZE] > 0)
+
+    def _build(self, factory: Callable[..., nn.Module], expected: type[nn.Module], *sizes: Any) -> Any:
+        """Build the model, unless it was written for another protocol."""
+        target = getattr(factory, "func", factory)
+        if isinstance(target, type) and not issubclass(target, expected):
+            raise ConfigError(f"the {type(self).__name__} protocol needs {expected.__name__}, not {target.__name__}")
+        return factory(self.lexicon.vocabulary, self.lexicon.attributes, *sizes)
+
+
+ProtocolFactory = Annotated[Callable[..., Protocol], Kind("protocol")]
+
+
+def expand(cases: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One row for each step of each example, where case `c` has `counts[c]` steps in a shared table.
+
+    Returns each row's example and its line in that table.
+    """
+    lengths = counts[cases]
+    example = np.repeat(np.arange(len(cases), dtype=np.int32), lengths)
+    shift = (counts.cumsum() - counts)[cases] - (lengths.cumsum() - lengths)
+    return example, (np.arange(len(example)) + shift[example]).astype(np.int32)

@@ -1,0 +1,59 @@
+"""Which training rows make up a batch."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+import torch
+
+from registry import Fraction, Kind, register
+
+
+class Sampler:
+    """Built from `(labels)`: `[rows, labels]` of ids, where a negative id is padding.
+
+    Takes its randomness from torch.
+    """
+
+    def draw(self, count: int) -> np.ndarray:
+        raise NotImplementedError
+
+
+SamplerFactory = Annotated[Callable[..., Sampler], Kind("sampler")]
+
+
+@register("sampler", "uniform")
+class Uniform(Sampler):
+    """Every row is as likely as any other, with replacement."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._rows = len(labels)
+
+    def draw(self, count: int) -> np.ndarray:
+        return torch.randint(self._rows, (count,)).numpy()
+
+
+@register("sampler", "balanced")
+class Balanced(Uniform):
+    """Tops up every rare label to `share` of each batch, and draws the rest uniformly.
+
+    Top-ups never take more than half of a batch.
+    """
+
+    def __init__(self, labels: np.ndarray, *, share: Fraction = 0.02) -> None:
+        super().__init__(labels)
+        frequency = np.bincount(labels[labels >= 0]) / len(labels)
+        rare = np.flatnonzero((frequency > 0) & (frequency < share))
+        pools = [np.flatnonzero((labels == label).any(1)) for label in rare]
+        self._pool = np.concatenate([np.zeros(0, dtype=np.int64), *pools])
+        self._sizes = np.array([len(pool) for pool in pools], dtype=np.int64)
+        self._starts = self._sizes.cumsum() - self._sizes
+        self._shortfall = torch.from_numpy(share - frequency[rare])
+
+    def draw(self, count: int) -> np.ndarray:
+        rows = super().draw(count)
+        if extra := min(math.ceil(float(self._shortfall.sum()) * count), count // 2):
+            label = torch.multinomial(self._shortfall, extra, replacement=True).numpy()
+            rows[:extra] = self._pool[self._starts[label] + rows[:extra] % self._sizes[label]]
+        return rows

@@ -1,0 +1,1 @@
+"""Assemblies that only connect the parts they are handed."""

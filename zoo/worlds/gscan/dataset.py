@@ -1,0 +1,152 @@
+"""gSCAN examples as compact arrays."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from registry import Kind
+from zoo.errors import DataError
+from zoo.worlds.gscan.rules import Rules, Tokens
+
+SHAPE, COLOR, SIZE, ROW, COLUMN = range(5)  # The last axis of `Split.objects`.
+MAX_GRID_SIZE = 255
+MAX_OBJECTS = 128
+
+SPLIT_LABELS = {
+    "test": "A: Random",
+    "visual_easier": "B: Yellow squares",
+    "visual": "C: Red squares",
+    "situational_1": "D: Novel direction",
+    "situational_2": "E: Relativity",
+    "contextual": "F: Class inference",
+    "adverb_1": "G: Adverb",
+    "adverb_2": "H: Adverb to verb",
+}
+SPLIT_ORDER = ("train", "dev", *SPLIT_LABELS, "target_lengths")
+
+
+class Phrase(NamedTuple):
+    """A command and the benchmark's notes on it. Of these, only `command` may reach a model."""
+
+    command: tuple[str, ...]
+    meaning: tuple[str, ...] = ()
+    derivation: str = ""
+    verb: str = "walk"
+    adverb: str = ""
+    referred_target: str = ""
+
+
+@dataclass(frozen=True)
+class Split:
+    """One row an example. Objects are sorted by cell, so their order tells nothing of the target."""
+
+    phrase: np.ndarray  # [examples], index into `Dataset.phrases`
+    sequence: np.ndarray  # [examples], index into `Dataset.sequences`
+    agent: np.ndarray  # [examples, 3]: row, column, heading
+    objects: np.ndarray  # [examples, objects, 5]: shape, color, size, row, column. Padding has size 0.
+    target: np.ndarray  # [examples], index into the objects, or -1 where the file names none of them
+
+    def __len__(self) -> int:
+        return len(self.phrase)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Split":
+        return Split(*(array[rows] for array in self.arrays().values()))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    def targets(self) -> np.ndarray:
+        """`[examples, 5]`: each example's target object."""
+        return self.objects[np.arange(len(self)), self.target]
+
+    def sorted(self) -> "Split":
+        """Put each scene's objects in the standard order, with padding last."""
+        key = (self.objects[..., SIZE] == 0).astype(np.int64)
+        for column in (ROW, COLUMN, SHAPE, COLOR, SIZE):
+            key = key << 8 | self.objects[..., column]
+        order = key.argsort(axis=1, kind="stable")
+        rows = np.arange(len(self))[:, None]
+        target = np.where(self.target < 0, -1, (order == self.target[:, None]).argmax(1)).astype(np.int16)
+        return Split(self.phrase, self.sequence, self.agent, self.objects[rows, order], target)
+
+    @staticmethod
+    def join(parts: Sequence["Split"]) -> "Split":
+        width = max(part.objects.shape[1] for part in parts)
+        padded = [np.pad(part.objects, ((0, 0), (0, width - part.objects.shape[1]), (0, 0))) for part in parts]
+        return Split(
+            np.concatenate([part.phrase for part in parts]),
+            np.concatenate([part.sequence for part in parts]),
+            np.concatenate([part.agent for part in parts]),
+            np.concatenate(padded),
+            np.concatenate([part.target for part in parts]),
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Splits by name, and the tables that their rows point into."""
+
+    grid_size: int
+    shapes: tuple[str, ...]
+    colors: tuple[str, ...]
+    phrases: tuple[Phrase, ...]
+    sequences: tuple[Tokens, ...]
+    splits: Mapping[str, Split]
+    rules: Rules = field(default_factory=Rules)
+    header: Mapping[str, Any] = field(default_factory=dict)  # The file's other top-level fields.
+    origin: str = "data"  # What errors and records call it.
+
+    def split(self, name: str) -> Split:
+        """A split that has examples."""
+        if not len(self.splits.get(name, ())):
+            filled = ", ".join(key for key, split in self.splits.items() if len(split)) or "none"
+            raise DataError(f"{self.origin}: the split {name!r} has no examples; those that do: {filled}")
+        return self.splits[name]
+
+    def require_targets(self, name: str) -> None:
+        if (missing := np.flatnonzero(self.splits[name].target < 0)).size:
+            raise DataError(
+                f"{self.origin}: split {name!r}, example {missing[0]}: situation.target_object is missing "
+                "or is not one of situation.placed_objects"
+            )
+
+    def lengths(self, split: Split) -> np.ndarray:
+        """The number of tokens in each example's answer."""
+        return np.array([len(tokens) for tokens in self.sequences], dtype=np.int64)[split.sequence]
+
+
+class DataSource:
+    """Built from `(seed)`, the run's. Supplies a data set."""
+
+    def load(self) -> Dataset:
+        raise NotImplementedError
+
+
+DataFactory = Annotated[Callable[..., DataSource], Kind("data")]
+
+
+def pad(rows: Iterable[Sequence[int]], fill: int) -> np.ndarray:
+    """Ragged rows as one matrix, at least one column wide."""
+    rows = list(rows)
+    matrix = np.full((len(rows), max([1, *map(len, rows)])), fill, dtype=np.int64)
+    for line, row in zip(matrix, rows, strict=True):
+        line[: len(row)] = row
+    return matrix
+
+
+def distinct(*columns: np.ndarray) -> tuple[list[list[int]], np.ndarray]:
+    """The distinct rows of integer columns, and each row's index among them.
+
+    The rules are plain Python. Running them once for each distinct case is what makes them fast.
+    """
+    key, span = np.zeros(len(columns[0]), dtype=np.int64), 1
+    for column in columns:
+        low = int(column.min(initial=0))
+        width = int(column.max(initial=0)) - low + 1
+        if span * width >= 2**62:
+            key, span = np.unique(key, return_inverse=True)[1], len(key)
+        key, span = key * width + (column.astype(np.int64) - low), span * width
+    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
+    return np.stack([column[first].astype(np.int64) for column in columns], axis=1).tolist(), inverse
