@@ -63,6 +63,16 @@ class Entry:
             if parameter.kind is parameter.KEYWORD_ONLY
         }
 
+    def defaults(self) -> dict[str, str | None]:
+        """Each setting's default as gin spells it, or None where a value is required."""
+        return {name: None if item.required else _spelt(item.default) for name, item in self.settings.items()}
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_spelt, value))}]"
+    return next((f"@{entry.selector}" for entry in _ENTRIES.values() if entry.target is value), repr(value))
+
 
 _ENTRIES: dict[str, Entry] = {}
 

@@ -9,6 +9,7 @@ from zoo._progress import say
 
 ENTRY_POINT_GROUP = "zoo.components"
 _PACKAGES = ("zoo.components", "zoo.worlds", "zoo.models", "zoo.learning", "zoo.experiments")
+_SLOW_TO_IMPORT = "zoo.learning.onpolicy."  # Loads tianshou, and registers nothing.
 
 
 @functools.cache
@@ -17,7 +18,7 @@ def load() -> None:
     for name in _PACKAGES:
         package = importlib.import_module(name)
         for module in pkgutil.walk_packages(package.__path__, f"{name}."):
-            if not module.name.rpartition(".")[2].startswith("_"):
+            if "._" not in module.name and not module.name.startswith(_SLOW_TO_IMPORT):
                 importlib.import_module(module.name)
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
         try:

@@ -1,0 +1,42 @@
+"""The command line. Each command is a private module with `configure(parser)` and `execute(arguments)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+import zoo
+from zoo.cli import _data, _evaluate, _list, _report, _run, _study, _watch
+from zoo.errors import ConfigError, ZooError
+
+__all__ = ["main"]
+
+_COMMANDS = (_run, _list, _data, _evaluate, _watch, _study, _report)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status: 2 for a user's mistake, 130 after Ctrl-C."""
+    parser = argparse.ArgumentParser(prog="zoo", description=zoo.__doc__)
+    parser.add_argument("--version", action="version", version=zoo.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        name = module.__name__.rpartition("._")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(execute=module.execute)
+    arguments = parser.parse_args(argv)
+    try:
+        status = arguments.execute(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains as it exits.
+        return 141
+    except (ZooError, ConfigError) as error:
+        print(f"error: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("interrupted; a run or study carries on if you give the same command again", file=sys.stderr)
+        return 130
+    return 2

@@ -14,17 +14,20 @@ def glorot(*shape: int, fan_in: int, fan_out: int) -> nn.Parameter:
 
 
 class StackedLinear(nn.Module):
-    """`[copies, batch, inputs]` -> `[copies, batch, outputs]`, with no weights shared."""
+    """`[copies, inputs, batch]` -> `[copies, outputs, batch]`, with no weights shared.
+
+    With the batch last, the CPU's vector units stay full however few the features are.
+    """
 
     def __init__(self, copies: int, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = glorot(copies, inputs, outputs, fan_in=inputs, fan_out=outputs)
-        self.bias = nn.Parameter(torch.zeros(copies, 1, outputs))
+        self.weight = glorot(copies, outputs, inputs, fan_in=inputs, fan_out=outputs)
+        self.bias = nn.Parameter(torch.zeros(copies, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.weight.shape[2] == 1:  # A row times a matrix is much faster than a matrix times a column.
-            return torch.baddbmm(self.bias, self.weight.mT, x.mT).mT
-        return torch.baddbmm(self.bias, x, self.weight)
+        if self.weight.shape[1] == 1 and torch.is_grad_enabled():  # bmm's gradient would be a slow outer product.
+            return (self.weight.mT * x).sum(1, keepdim=True) + self.bias
+        return torch.bmm(self.weight, x).add_(self.bias)
 
 
 def stacked_network(copies: int, sizes: Sequence[int]) -> nn.Sequential:

@@ -59,16 +59,16 @@ class CommandModule(Command):
             attention, attended = self._by_vocabulary(words, types, values)
         else:
             attention, attended = self._by_word(words)
-        return Keywords(self.output(attended).transpose(0, 1), attention.permute(2, 0, 1))
+        return Keywords(self.output(attended).permute(2, 0, 1), attention.permute(2, 0, 1))
 
     def _by_word(self, words: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the attention `[copies, words, batch]` and the value `[copies, batch, value_size]`."""
+        """Returns the attention `[copies, words, batch]` and the value `[copies, value_size, batch]`."""
         present = (words != 0).unsqueeze(-1)
         types = self.type_regularizer(self.types[words], present.float()).unflatten(-1, (self.copies, -1))
         values = self.value_regularizer(self.values[words], present.float()).unflatten(-1, (self.copies, -1))
         scores = (types * self.query).sum(-1) / self.temperature
         attention = scores.masked_fill(~present, MASKED).softmax(1)
-        return attention.permute(2, 1, 0), torch.einsum("bwc,bwck->cbk", attention, values)
+        return attention.permute(2, 1, 0), torch.einsum("bwc,bwck->ckb", attention, values)
 
     def _by_vocabulary(
         self, words: Tensor, type_channel: GaussianChannel, value_channel: GaussianChannel
@@ -90,8 +90,8 @@ class CommandModule(Command):
 
         shares = attention.new_zeros(self.copies, vocabulary, batch)
         shares = shares.scatter_add(1, ids.view(length, batch).expand_as(attention), attention)
-        attended = shares.mT @ values.transpose(0, 1)
+        attended = values.permute(1, 2, 0) @ shares
         if value_channel.noise_scale:
-            spread = attention.square().sum(1).sqrt().unsqueeze(-1)
+            spread = attention.square().sum(1, keepdim=True).sqrt()
             attended = attended.addcmul(spread, torch.randn_like(attended), value=value_channel.noise_scale)
         return attention, attended

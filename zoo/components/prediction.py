@@ -62,13 +62,13 @@ class PredictionModule(Prediction):
         return [kind for kind, count in enumerate(self.classes) for _ in range(count)], 1
 
     def _logits(self, outputs: Tensor) -> tuple[Tensor, ...]:
-        return outputs.squeeze(-1).T.split(list(self.classes), dim=1)
+        return tuple(nodes.T for nodes in outputs.squeeze(1).split(list(self.classes)))
 
     def decide(self, keywords: Tensor, seen: Tensor, state: Tensor) -> tuple[Tensor, ...]:
         networks = len(self.owners)
-        own = self.regularizer(seen.repeat(1, networks)).unflatten(1, (networks, -1)).transpose(0, 1)
-        keyword = keywords.transpose(0, 1).index_select(0, self.owners)
-        return self._logits(self.networks(torch.cat([keyword, own, state.expand(networks, -1, -1)], dim=-1)))
+        own = self.regularizer(seen.repeat(1, networks)).T.unflatten(0, (networks, -1))
+        keyword = keywords.permute(1, 2, 0).contiguous().index_select(0, self.owners)
+        return self._logits(self.networks(torch.cat([keyword, own, state.T.expand(networks, -1, -1)], dim=1)))
 
 
 @register("prediction", "per_type")
@@ -79,4 +79,4 @@ class PerTypePrediction(PredictionModule):
         return list(range(len(self.classes))), max(self.classes)
 
     def _logits(self, outputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(output[:, :count] for output, count in zip(outputs, self.classes, strict=True))
+        return tuple(output[:count].T for output, count in zip(outputs, self.classes, strict=True))

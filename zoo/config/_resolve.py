@@ -97,6 +97,13 @@ def load_config(sources: Iterable[Source], root: str = "run") -> Config:
     return Config(part, tuple(dict.fromkeys(modules)))
 
 
+def binds(source: Source, *selectors: str) -> bool:
+    """Whether a source, with its includes, sets anything on one of these components."""
+    catalog.load()
+    statements = list(read(source))
+    return any(isinstance(item, Binding) and _named(item).selector in selectors for item in statements)
+
+
 def _named(binding: Binding) -> Binding:
     """Give a binding its component's full name, and check that the component has the setting."""
     if not binding.parameter:

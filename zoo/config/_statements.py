@@ -88,6 +88,14 @@ def find_config(name: str | os.PathLike[str], beside: Path | None = None) -> Pat
     raise ConfigError(f"no gin file {str(name)!r}{hint}")
 
 
+def portable_name(path: Path) -> str:
+    """A gin file's name as another machine could use it."""
+    for folder, prefix in ((bundled_folder().resolve(), "gin/"), (Path.cwd(), "")):
+        if path.is_relative_to(folder):
+            return prefix + path.relative_to(folder).as_posix()
+    return path.name
+
+
 def read(source: Source, parents: tuple[Path, ...] = ()) -> Iterator[Statement]:
     """Yield a source's statements in order, with includes expanded and imports carried out."""
     if isinstance(source, Bind):

@@ -52,13 +52,18 @@ def overrides(
     return binds + [Bind(f"run.{name} = {value}", f"--{name}") for name, value in numbers if value is not None]
 
 
+def identity(config: Config) -> dict[str, str]:
+    """The bindings that make a run what it is. The others may change when it resumes."""
+    return {name: value for name, value in config.bindings().items() if name not in _FREE_TO_CHANGE}
+
+
 def differences(stored: Config, wanted: Config) -> list[str]:
     """The bindings by which two configs would give different runs."""
-    old, new = stored.bindings(), wanted.bindings()
+    old, new = identity(stored), identity(wanted)
     return [
         f"{name} is {old[name]} there and {new[name]} here"
         for name in old
-        if name in new and old[name] != new[name] and name not in _FREE_TO_CHANGE
+        if name in new and old[name] != new[name]
     ]
 
 

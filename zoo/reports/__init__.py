@@ -1,0 +1,1 @@
+"""Tables, tests and charts, made from the records of runs."""

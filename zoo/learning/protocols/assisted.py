@@ -78,7 +78,7 @@ class Assisted(Protocol):
             positions = self.tensor(egocentric(world.agent[active], world.cells[active]))
             seen = (grounded.objects[rows, None] @ positions).squeeze(1)
             logits = self.model.prediction.decide(keywords[rows], seen, torch.full_like(seen[:, :1], not record))
-            direction, action, style = (one.argmax(1).cpu().numpy() for one in logits)
+            direction, action, style = (one.cpu().numpy().argmax(1) for one in logits)
             record.append(np.full(len(split), -1))
             record[-1][active] = np.where(action == _STOP, -1, (style * 4 + direction) * 4 + action)
             world.agent[active, 2] = (world.agent[active, 2] + direction) % 4

@@ -1,0 +1,1 @@
+"""The pixel grid world of Hill et al., Appendix B.4."""

@@ -1,0 +1,42 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from zoo.experiments.base import Selection
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
+    return int(text)
+
+
+def add_config(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    parser.add_argument(
+        "--gin", action="append", default=[], required=required, metavar="FILE", help="a gin file; later ones win"
+    )
+    parser.add_argument("--bind", action="append", default=[], metavar="'NAME = VALUE'", help="one more binding")
+
+
+def add_training(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of generated data")
+    parser.add_argument("--steps", type=count, metavar="N", help="the budget: updates, or frames for an agent")
+
+
+def add_finished_run(parser: argparse.ArgumentParser, episodes: str) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run folder")
+    parser.add_argument("--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of the run's data")
+    parser.add_argument("--split", action="append", default=[], metavar="NAME", help="only this split; may repeat")
+    parser.add_argument("--episodes", type=count, metavar="N", help=episodes)
+    parser.add_argument("--device", default="auto", help="a torch device (default: a GPU if there is one)")
+
+
+def selection(arguments: argparse.Namespace) -> Selection:
+    from zoo.experiments.base import Selection
+
+    return Selection(arguments.split, arguments.episodes, arguments.data)

@@ -1,0 +1,23 @@
+"""Write a study's tables as Markdown, LaTeX, CSV and one HTML page."""
+
+import argparse
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="a study's folder, or one run's")
+    parser.add_argument("--out", metavar="DIR", help="where the report goes (default: the same folder)")
+    parser.add_argument("--records", metavar="DIR", help="also copy the small JSON records here, to commit them")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from zoo._progress import say
+    from zoo.reports.records import copy_records
+    from zoo.reports.summary import write_report
+
+    folder = Path(arguments.folder).expanduser()
+    out = Path(arguments.out or folder).expanduser()
+    print(write_report(folder, out))
+    say(f"wrote report.md, report.tex, report.csv and report.html in {out}")
+    if arguments.records:
+        copy_records(folder, Path(arguments.records).expanduser())

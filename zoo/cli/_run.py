@@ -1,0 +1,28 @@
+"""Train and score one config. The same command resumes."""
+
+import argparse
+import hashlib
+from pathlib import Path
+
+from zoo.cli import _options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _options.add_training(parser)
+    parser.add_argument("--seed", type=int, metavar="N", help="seeds the weights, the batches and generated data")
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named after the config)")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from zoo.config import load_config
+    from zoo.experiments.runner import run
+    from zoo.experiments.settings import identity, overrides
+    from zoo.reports.terminal import run_table
+
+    flags = overrides(arguments.bind, data=arguments.data, seed=arguments.seed, steps=arguments.steps)
+    config = load_config([*arguments.gin, *flags])
+    digest = hashlib.sha256(repr(identity(config)).encode()).hexdigest()[:8]
+    out = arguments.out or Path("runs", f"{Path(arguments.gin[0]).stem}-{digest}")
+    results = run(config, out)
+    print(run_table(results["metrics"], results.get("quoted")))
+    print(f"\nseed {results['seed']}, {results['steps']:,} {results['unit']}, {results['seconds']:,.0f} s; saved in {out}")

@@ -1,0 +1,92 @@
+"""Ways to join what is seen with what is asked."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+import torch
+from torch import Tensor, nn
+
+from registry import Count, Kind, register
+from zoo.components.shared_rows import SharedRows
+
+
+class Fusion(nn.Module):
+    """Built from `(shape, language)`, the sizes of its two inputs."""
+
+    size: int
+
+    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+        """`[batch, rows, columns, channels]` and `[batch, language]` -> `[batch, size]`."""
+        raise NotImplementedError
+
+
+FusionFactory = Annotated[Callable[..., Fusion], Kind("fusion")]
+
+
+def _projection(inputs: int, size: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, size), nn.LayerNorm(size), nn.ReLU())
+
+
+@register("fusion", "concatenation")
+class Concatenation(Fusion):
+    """Section 2: the flattened map beside the instruction. `size` adds a layer after them."""
+
+    def __init__(self, shape: tuple[int, int, int], language: int, *, size: Count | None = None) -> None:
+        super().__init__()
+        self.size = size or math.prod(shape) + language
+        self.output = _projection(math.prod(shape) + language, size) if size else nn.Identity()
+
+    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+        return self.output(torch.cat([seen.dense().flatten(1), asked.dense()], dim=1))
+
+
+class _Modulation(Fusion):
+    """The instruction changes each cell alike. Cells shrink to a few channels, and one layer reads them all."""
+
+    def __init__(self, shape: tuple[int, int, int], language: int, controls: int, channels: int, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.norm = nn.LayerNorm(language)
+        self.control = nn.Linear(language, controls)
+        self.shrink = nn.Linear(shape[2], channels)
+        self.output = _projection(shape[0] * shape[1] * channels, size)
+
+    def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+        control = SharedRows(self.control(self.norm(asked.values)), asked.index)
+        if seen.index is None or control.index is None:
+            cells = SharedRows(self.modulate(seen.dense(), control.dense()[:, None, None]))
+        else:  # Each distinct pair of an instruction and a tile is worked out once.
+            tiles = len(seen.values)
+            pairs = seen.index + (control.index * tiles)[:, None, None]
+            occurs = torch.bincount(pairs.flatten()) > 0
+            found = occurs.nonzero().squeeze(1)
+            values = self.modulate(seen.values.index_select(0, found % tiles), control.values.index_select(0, found // tiles))
+            cells = SharedRows(values, (occurs.cumsum(0) - 1).take(pairs))
+        return self.output(SharedRows(self.shrink(cells.values), cells.index).dense().flatten(1))
+
+
+@register("fusion", "film")
+class FiLM(_Modulation):
+    """The instruction scales and shifts each channel of the map."""
+
+    def __init__(self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128) -> None:
+        super().__init__(shape, language, 2 * shape[2], channels, size)
+
+    def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
+        scale, shift = control.chunk(2, dim=-1)
+        return torch.addcmul(shift, cells, 1 + scale).relu()
+
+
+@register("fusion", "gated")
+class GatedAttention(_Modulation):
+    """The instruction opens or closes each channel of the map."""
+
+    def __init__(self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128) -> None:
+        super().__init__(shape, language, shape[2], channels, size)
+
+    def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
+        return cells * control.sigmoid()

@@ -1,0 +1,21 @@
+"""A batch in which many rows are equal, stored once each."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class SharedRows(NamedTuple):
+    """Stands for `values[index]`, or for `values` itself when there is no index.
+
+    A grid frame repeats a few tiles, and a batch repeats a few instructions. A layer that treats each
+    row alone gives the same result on the distinct rows, at a fraction of the cost.
+    """
+
+    values: Tensor  # [distinct, features]
+    index: Tensor | None = None
+
+    def dense(self) -> Tensor:
+        if self.index is None:
+            return self.values
+        return self.values.index_select(0, self.index.flatten()).unflatten(0, self.index.shape)

@@ -1,0 +1,139 @@
+"""Encoders from a frame to a map of features."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from registry import ConfigError, Count, Kind, register
+from zoo.components.shared_rows import SharedRows
+
+
+class Vision(nn.Module):
+    """Built from `(height, width, atlas)`. `atlas` is `[tiles, side, side, 3]` in a tiled world, or None.
+
+    Maps `[batch, height, width, 3]` of uint8 to `[batch, *shape]`, where `shape` is (rows, columns, channels).
+    """
+
+    shape: tuple[int, int, int]
+    takes_tiles = False  # Whether `forward` also accepts `[batch, rows, columns]` of indices into the atlas.
+
+    def forward(self, image: Tensor) -> SharedRows:
+        raise NotImplementedError
+
+
+VisionFactory = Annotated[Callable[..., Vision], Kind("vision")]
+
+
+class _Convolutional(Vision):
+    def __init__(self, height: int, width: int, layers: Sequence[nn.Module]) -> None:
+        super().__init__()
+        if not layers:
+            raise ConfigError("a vision network needs at least one entry in `channels`")
+        self.layers = nn.Sequential(*layers)
+        with torch.no_grad():
+            _, channels, rows, columns = self.layers(torch.zeros(2, 3, height, width)).shape
+        self.shape = (rows, columns, channels)
+
+    def forward(self, image: Tensor) -> SharedRows:
+        return SharedRows(self.layers(image.permute(0, 3, 1, 2).float().div_(255)).permute(0, 2, 3, 1))
+
+
+@register("vision", "plain")
+class PlainVision(_Convolutional):
+    """The three-layer network of section 2. The paper gives no kernels; ours are 3x3 with stride 2."""
+
+    def __init__(
+        self, height: int, width: int, atlas: np.ndarray | None = None, *, channels: Sequence[Count] = (64, 64, 32)
+    ) -> None:
+        pairs = itertools.pairwise([3, *channels])
+        super().__init__(height, width, [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, 2, 1), nn.ReLU())])
+
+
+class _Residual(nn.Sequential):
+    def __init__(self, channels: int) -> None:
+        super().__init__(*(layer for _ in range(2) for layer in (nn.ReLU(), nn.Conv2d(channels, channels, 3, 1, 1))))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+@register("vision", "residual")
+class ResidualVision(_Convolutional):
+    """The residual network of Appendix C.1: each stage is a convolution, a pooling and residual blocks."""
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        atlas: np.ndarray | None = None,
+        *,
+        channels: Sequence[Count] = (64, 64, 32),
+        blocks: Count = 2,
+    ) -> None:
+        layers: list[nn.Module] = []
+        for a, b in itertools.pairwise([3, *channels]):
+            layers += [nn.Conv2d(a, b, 3, 1, 1), nn.MaxPool2d(3, 2, 1), *(_Residual(b) for _ in range(blocks))]
+        super().__init__(height, width, layers and [*layers, nn.ReLU()])
+
+
+@register("vision", "strided")
+class StridedVision(_Convolutional):
+    """A small network for first-person frames on a CPU: strided convolutions with group norm."""
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        atlas: np.ndarray | None = None,
+        *,
+        channels: Sequence[Count] = (32, 32, 32),
+        kernels: Sequence[Count] = (4, 3, 3),
+        strides: Sequence[Count] = (4, 2, 1),
+    ) -> None:
+        if not len(channels) == len(kernels) == len(strides):
+            raise ConfigError("vision.strided needs as many kernels and strides as channels")
+        layers: list[nn.Module] = []
+        for (a, b), kernel, stride in zip(itertools.pairwise([3, *channels]), kernels, strides, strict=True):
+            padding = max(0, kernel - stride + 1) // 2
+            layers += [nn.Conv2d(a, b, kernel, stride, padding), nn.GroupNorm(1, b), nn.ReLU(inplace=True)]
+        super().__init__(height, width, layers)
+
+
+@register("vision", "tiles")
+class TileVision(Vision):
+    """One network applied to each tile's pixels. Given tile ids, it runs once on the atlas, exactly.
+
+    `side` is a tile's size in pixels, for a world that has no atlas.
+    """
+
+    atlas: Tensor | None
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        atlas: np.ndarray | None = None,
+        *,
+        channels: Sequence[Count] = (64, 32),
+        side: Count = 8,
+    ) -> None:
+        super().__init__()
+        self.takes_tiles, self.side = atlas is not None, side if atlas is None else atlas.shape[1]
+        if height % self.side or width % self.side or not channels:
+            raise ConfigError(f"vision.tiles needs some channels, and a side that divides the {width}x{height} frame")
+        self.register_buffer("atlas", None if atlas is None else torch.from_numpy(atlas).flatten(1) / 255, persistent=False)
+        layers: list[nn.Module] = []
+        for a, b in itertools.pairwise([3 * self.side**2, *channels]):
+            layers += [nn.Linear(a, b), nn.LayerNorm(b), nn.ReLU()]
+        self.layers = nn.Sequential(*layers[:-1])
+        self.shape = (height // self.side, width // self.side, channels[-1])
+
+    def forward(self, image: Tensor) -> SharedRows:
+        if image.dim() == 3:
+            return SharedRows(self.layers(self.atlas), image.long())
+        patches = image.unflatten(1, (-1, self.side)).unflatten(3, (-1, self.side)).transpose(2, 3).flatten(3)
+        return SharedRows(self.layers(patches / 255))

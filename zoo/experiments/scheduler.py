@@ -1,0 +1,109 @@
+"""Runs a study's jobs, each in a process of its own, on this machine or on a Ray cluster."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from zoo._progress import Progress, say
+from zoo._storage import write_text
+from zoo.config import Config
+from zoo.errors import ConfigError
+from zoo.experiments._machine import cores
+from zoo.experiments.folder import RunFolder, exclusive
+from zoo.experiments.study import Job, Study, with_seed
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def run_study(
+    study: Study,
+    out: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    only: Sequence[str] = (),
+    ray: str | None = None,
+) -> dict[Job, str]:
+    """Run what is not finished yet, and return the last words of each run that failed.
+
+    `only` limits the work to some conditions. `ray` is a cluster's address.
+    """
+    root = Path(out).expanduser().resolve()
+    if unknown := set(only) - set(study.conditions):
+        raise ConfigError(f"the study has no condition {min(unknown)!r}; it has {', '.join(study.conditions)}")
+    with exclusive(root):
+        configs = study.check(root)
+        study.save(root)
+        wanted = [job for job in study.jobs() if not only or job.condition in only]
+        jobs = [job for job in wanted if not RunFolder(job.folder(root)).results.exists()]
+        say(f"{study.title}: {len(wanted) - len(jobs)} of {len(wanted)} runs are finished")
+        if not jobs:
+            return {}
+        threads = max(configs[job.condition].root.settings["threads"] for job in jobs)
+        if ray is None:
+            processes = _Processes()
+            return _drive(jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop)
+        from zoo.experiments._cluster import Cluster
+
+        with Cluster(ray) as cluster:
+            return _drive(jobs, configs, root, workers or max(1, cluster.cores // threads), cluster.launch, cluster.stop)
+
+
+def _drive(
+    jobs: Sequence[Job],
+    configs: dict[str, Config],
+    root: Path,
+    workers: int,
+    launch: Callable[[Config, Path], str | None],
+    stop: Callable[[], None],
+) -> dict[Job, str]:
+    failures = {}
+    with ThreadPoolExecutor(workers) as pool, Progress("study", len(jobs), "runs") as progress:
+        futures = {pool.submit(launch, with_seed(configs[job.condition], job.seed), job.folder(root)): job for job in jobs}
+        try:
+            for done, future in enumerate(as_completed(futures), 1):
+                job = futures[future]
+                if (failure := future.result()) is not None:
+                    failures[job] = failure
+                say(f"{job.condition}, seed {job.seed}: {'finished' if failure is None else f'FAILED: {failure}'}")
+                progress.update(done)
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            stop()
+            raise
+    return failures
+
+
+class _Processes:
+    def __init__(self) -> None:
+        self._stopping = threading.Event()
+
+    def launch(self, config: Config, folder: Path) -> str | None:
+        return run_in_process(config.text(), config.root.settings["threads"], folder, self._stopping)
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+
+def run_in_process(config: str, threads: int, folder: Path, stopping: threading.Event) -> str | None:
+    """Run a config's text, with its output in the folder's `log.txt`. Returns why it failed, if it did."""
+    folder.mkdir(parents=True, exist_ok=True)
+    log = folder / "log.txt"
+    environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+    with tempfile.TemporaryDirectory() as scratch, log.open("ab") as output:
+        write_text(file := Path(scratch, "run.gin"), config)
+        command = [sys.executable, "-m", "zoo.run", "--gin", str(file), "--out", str(folder)]
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment)
+        try:
+            while process.poll() is None and not stopping.wait(0.1):
+                pass
+        finally:
+            process.kill()
+            status = process.wait()
+    if status < 0:
+        return f"killed by signal {-status}"
+    return None if status == 0 else (log.read_text(errors="replace").strip().splitlines() or ["no output"])[-1]

@@ -1,0 +1,56 @@
+"""Where an agent's experience is gathered: in this process, or on a Ray cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+from registry import Count, Kind, Natural, register
+from zoo.models.agent import Agent
+from zoo.worlds.base import World
+
+
+class Arena(NamedTuple):
+    """What an agent learns in. The factories can be pickled, so other processes can build their own."""
+
+    world: Callable[[int], World]  # Takes the number of episodes, and draws training instructions only.
+    agent: Callable[..., Agent]
+    steps: int  # The whole run's budget.
+
+
+class Actors:
+    """Built with no arguments. Makes the tianshou collector that a learner draws unrolls from."""
+
+    def collector(self, policy: Any, arena: Arena, envs: int, unroll: int) -> Any:
+        raise NotImplementedError
+
+
+ActorsFactory = Annotated[Callable[..., Actors], Kind("actors")]
+
+
+@register("actors", "local")
+class LocalActors(Actors):
+    """Acts in the learner's process, with no policy lag."""
+
+    def collector(self, policy: Any, arena: Arena, envs: int, unroll: int) -> Any:
+        from zoo.learning.onpolicy.collector import UnrollCollector
+
+        return UnrollCollector(policy, arena.world(envs), unroll)
+
+
+@register("actors", "ray")
+@dataclass(frozen=True, kw_only=True)
+class RayActors(Actors):
+    """Acts in `count` Ray actors, each with its own worlds and collector, which send whole unrolls.
+
+    Each has one unroll in flight at most. `address` names a cluster; None starts one on this machine.
+    A dead actor is replaced, up to `restarts` times in a row.
+    """
+
+    count: Count = 2
+    address: str | None = None
+    restarts: Natural = 10
+
+    def collector(self, policy: Any, arena: Arena, envs: int, unroll: int) -> Any:
+        from zoo.learning.onpolicy.remote import RemoteCollector
+
+        return RemoteCollector(policy, arena, envs, unroll, self)

@@ -1,0 +1,49 @@
+"""Help from a world's scripted expert, on training instructions only."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from registry import Fraction, Kind, NonNegative, Positive, register
+
+
+class Help(NamedTuple):
+    weight: float = 0.0  # Of the loss for not doing what the expert would.
+    drive: float = 0.0  # The chance that the expert picks the action.
+
+
+class Guidance:
+    """Built with no arguments. Says how much help there is at a fraction `progress` of the run."""
+
+    def __call__(self, progress: float) -> Help:
+        raise NotImplementedError
+
+
+GuidanceFactory = Annotated[Callable[..., Guidance], Kind("guidance")]
+
+
+@register("guidance", "none")
+class NoGuidance(Guidance):
+    """Reward alone."""
+
+    def __call__(self, progress: float) -> Help:
+        return Help()
+
+
+@register("guidance", "expert")
+@dataclass(frozen=True, kw_only=True)
+class ExpertGuidance(Guidance):
+    """Adds a loss for straying from the expert's actions, on the agent's own states.
+
+    The weight falls in a line to zero at the fraction `until` of the run; None keeps it. `drive` lets
+    the expert take some steps itself, and falls to zero at `drive_until`.
+    """
+
+    weight: NonNegative = 1.0
+    until: Positive | None = 1.0
+    drive: Fraction = 0.0
+    drive_until: Positive = 0.5
+
+    def __call__(self, progress: float) -> Help:
+        left = 1.0 if self.until is None else max(0.0, 1 - progress / self.until)
+        return Help(self.weight * left, self.drive * max(0.0, 1 - progress / self.drive_until))

@@ -1,0 +1,38 @@
+"""The `results.json` files of a study."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zoo._storage import write_text
+from zoo.errors import ZooError
+from zoo.experiments.folder import read_results
+from zoo.experiments.study import MANIFEST, Study
+
+
+class Records(NamedTuple):
+    study: Study
+    runs: dict[str, list[dict[str, Any]]]  # condition -> the results of its finished seeds
+
+
+def read_records(folder: Path) -> Records:
+    """Read a study's folder. One run's folder counts as a study of one."""
+    if (folder / MANIFEST).is_file():
+        study = Study.open(folder)
+        runs: dict[str, list[dict[str, Any]]] = {name: [] for name in study.conditions}
+        for job in study.jobs():
+            if (path := job.folder(folder) / "results.json").is_file():
+                runs[job.condition].append(read_results(path))
+        if not any(runs.values()):
+            raise ZooError(f"{folder}: no run of this study has finished yet")
+        return Records(study, runs)
+    if (folder / "results.json").is_file():
+        results, name = read_results(folder / "results.json"), folder.resolve().name
+        return Records(Study({name: []}, title=name, seeds=[results["seed"]]), {name: [results]})
+    raise ZooError(f"{folder} holds neither a study ({MANIFEST}) nor a finished run (results.json)")
+
+
+def copy_records(folder: Path, destination: Path) -> None:
+    """Copy all that a report needs, and no checkpoint or log."""
+    for pattern in (MANIFEST, "results.json", "*/seed-*/results.json"):
+        for path in folder.glob(pattern):
+            write_text(destination / path.relative_to(folder), path.read_text(encoding="utf-8-sig"))

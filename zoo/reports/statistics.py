@@ -1,0 +1,43 @@
+"""Summaries over seeds, and the test that the papers use."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+
+class Estimate(NamedTuple):
+    """`sd` is the sample standard deviation. One seed gives neither it nor an interval."""
+
+    mean: float
+    sd: float | None
+    seeds: int
+    interval: tuple[float, float] | None  # 95%, from Student's t
+
+
+class TTest(NamedTuple):
+    t: float
+    degrees: int
+    p: float
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    mean, count = float(np.mean(values)), len(values)
+    if count < 2:
+        return Estimate(mean, None, count, None)
+    sd = float(np.std(values, ddof=1))
+    reach = float(stats.t.ppf(0.975, count - 1)) * sd / math.sqrt(count)
+    return Estimate(mean, sd, count, (mean - reach, mean + reach))
+
+
+def t_test(first: Sequence[float], second: Sequence[float]) -> TTest | None:
+    """Two-sided, with pooled variance. There is no test with one seed a side, or with no variance."""
+    if min(len(first), len(second)) < 2 or not (np.ptp(first) or np.ptp(second)):
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # scipy warns when one side is constant.
+        result = stats.ttest_ind(first, second)
+    return TTest(float(result.statistic), int(result.df), float(result.pvalue))

@@ -1,0 +1,120 @@
+"""A study's records, arranged as tables of text."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zoo.experiments.study import Table
+from zoo.reports.quoted import quote, spell
+from zoo.reports.records import Records
+from zoo.reports.statistics import estimate, t_test
+from zoo.worlds.gscan.dataset import SPLIT_LABELS
+
+
+class Sheet(NamedTuple):
+    """Cells ready for any format. The first row is the header."""
+
+    title: str
+    rows: list[list[str]]
+    note: str = ""
+
+
+class Row(NamedTuple):
+    label: str
+    seeds: int | None  # None for a quoted row.
+    figures: Mapping[str, list[float]]  # split -> percent: the mean, and the deviation if there is one
+
+
+class Scores(NamedTuple):
+    """One of a study's tables, as numbers."""
+
+    title: str
+    columns: dict[str, str]  # split -> heading
+    rows: list[Row]
+    sources: list[str]
+
+    def sheet(self) -> Sheet:
+        body = [
+            [row.label, "quoted" if row.seeds is None else str(row.seeds), *(spell(row.figures.get(s)) for s in self.columns)]
+            for row in self.rows
+        ]
+        note = f" Quoted from: {'; '.join(self.sources)}." if self.sources else ""
+        return Sheet(self.title, [["Condition", "Seeds", *self.columns.values()], *body], f"Percent, mean ± SD.{note}")
+
+
+def values(runs: Sequence[Mapping[str, Any]], split: str, metric: str) -> list[float]:
+    found = (run["metrics"].get(split, {}).get(metric) for run in runs)
+    return [value for value in found if isinstance(value, int | float)]
+
+
+def scores(records: Records, table: Table) -> Scores:
+    conditions = {name: records.runs[name] for name in table.conditions or records.runs}
+    measured = list(dict.fromkeys(split for runs in conditions.values() for run in runs for split in run["metrics"]))
+    splits = list(table.splits or [split for split in measured if split != "dev"] or measured)
+    rows, sources, seen = [], [], set()
+
+    def add_quote(key: str | None) -> None:
+        if key not in seen and (found := quote(key, table.metric)) and set(found.figures) & set(splits):
+            seen.add(key)
+            rows.append(Row(found.label, None, found.figures))
+            sources.append(found.source)
+
+    for name, runs in conditions.items():
+        estimates = {s: estimate(found) for s in splits if (found := values(runs, s, table.metric))}
+        figures = {s: [100 * part for part in (e.mean, e.sd) if part is not None] for s, e in estimates.items()}
+        rows.append(Row(name, len(runs), figures))
+        add_quote(runs[0].get("quoted") if runs else None)
+    for key in table.quoted:
+        add_quote(key)
+    lettered = any(split in SPLIT_LABELS and split != "test" for split in splits)
+    columns = {split: SPLIT_LABELS[split][0] if lettered and split in SPLIT_LABELS else split for split in splits}
+    return Scores(table.title, columns, rows, list(dict.fromkeys(sources)))
+
+
+def tests(records: Records) -> Sheet:
+    rows = [["Comparison", "Measure", "Difference", "t", "p", "Finding"]]
+    for first, second, split, metric in records.study.tests:
+        a, b = (values(records.runs[name], split, metric) for name in (first, second))
+        trained = [values(records.runs[name], "train", metric) for name in (first, second)]
+        test = t_test(a, b)
+        if any(found and np.mean(found) < records.study.learned for found in trained):
+            finding = f"open: training score under {records.study.learned:.0%}"
+        elif test is None:
+            finding = "open: too few seeds" if min(len(a), len(b)) < 2 else "no variance to test"
+        else:
+            finding = "no significant difference" if test.p >= 0.05 else "higher" if test.t > 0 else "lower"
+        difference = f"{100 * (np.mean(a) - np.mean(b)):+.2f}" if a and b else ""
+        figures = [f"t({test.degrees}) = {test.t:.2f}", f"{test.p:.2g}"] if test else ["", ""]
+        rows.append([f"{first} against {second}", f"{split} {metric}", difference, *figures, finding])
+    return Sheet("Tests", rows, "Student's t-test over seeds, two-sided, at p < 0.05. Differences are in points.")
+
+
+def details(records: Records) -> Sheet:
+    """Every measure of every condition, with its interval and each seed's value."""
+    rows = [["condition", "split", "metric", "seeds", "mean", "sd", "ci95_low", "ci95_high", "values"]]
+    for name, runs in records.runs.items():
+        measures = dict.fromkeys((split, key) for run in runs for split, found in run["metrics"].items() for key in found)
+        for split, metric in measures:
+            if metric != "episodes" and (found := values(runs, split, metric)):
+                mean, sd, seeds, interval = estimate(found)
+                numbers = ["" if x is None else f"{x:.5f}" for x in (mean, sd, *(interval or (None, None)))]
+                rows.append([name, split, metric, str(seeds), *numbers, " ".join(f"{x:.5f}" for x in found)])
+    return Sheet("Every seed", rows, "Fractions, with 95% confidence intervals from Student's t.")
+
+
+def methods(records: Records) -> Sheet:
+    """Each condition's command, budget and hardware."""
+    rows, hardware = [["Condition", "Seeds", "Budget", "Core-minutes a run", "Arguments of zoo.run"]], set()
+    for name, runs in records.runs.items():
+        flags = [part for line in records.study.conditions[name] for part in ("--gin" if line.endswith(".gin") else "--bind", line)]
+        flags += ["--data", records.study.data] if records.study.data else []
+        budgets = dict.fromkeys(f"{run['steps']:,} {run.get('unit', 'steps')}" for run in runs)
+        minutes = f"{np.mean([run.get('cpu_seconds', run['seconds']) for run in runs]) / 60:.1f}" if runs else ""
+        seeds = ", ".join(str(run["seed"]) for run in runs) or "not run"
+        rows.append([name, seeds, ", ".join(budgets), minutes, shlex.join(flags)])
+        for machine in filter(None, (run.get("machine") for run in runs)):
+            device = machine.get("gpu") or machine["processor"]
+            hardware.add(f"{device}, {machine['threads']} thread(s) a run, torch {machine['versions']['torch']}")
+    return Sheet("Method", rows, f"Hardware: {'; '.join(sorted(hardware)) or 'not recorded'}.")

@@ -1,0 +1,46 @@
+"""One run's scores as plain text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from zoo.reports.quoted import quote, spell
+from zoo.worlds.gscan.dataset import SPLIT_LABELS
+
+_Metrics = Mapping[str, Mapping[str, Any]]
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Columns of text. The first `left` of them are aligned left, and the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def run_table(metrics: _Metrics, quoted: str | None = None) -> str:
+    """Each split's scores in percent, beside the published row."""
+    columns = list(dict.fromkeys(key for scores in metrics.values() for key in scores if key not in ("episodes", "by")))
+    published = quote(quoted)
+    rows = [["split", "episodes", *(f"{name} %" for name in columns), "paper %" if published else ""]]
+    for split, scores in metrics.items():
+        letter = SPLIT_LABELS.get(split) if "train" not in metrics or len(metrics) > 2 else None
+        ours = ["" if scores.get(name) is None else f"{100 * scores[name]:.2f}" for name in columns]
+        theirs = spell(published.figures.get(split)) if published else ""
+        rows.append([f"{letter} ({split})" if letter else split, f"{scores['episodes']:,}", *ours, theirs])
+    note = f'\n\npaper: "{published.label}", quoted from {published.source}' if published else ""
+    return aligned(rows) + note
+
+
+def breakdown_table(metrics: _Metrics) -> str:
+    """The groups of episodes in which errors fall."""
+    rows = [["split", "by", "group", "errors", "episodes", "accuracy %"]]
+    for split, scores in metrics.items():
+        for grouping, groups in scores.get("by", {}).items():
+            for name, group in groups.items():
+                if errors := round((1 - group["accuracy"]) * group["episodes"]):
+                    rows.append([split, grouping, name, f"{errors:,}", f"{group['episodes']:,}", f"{100 * group['accuracy']:.2f}"])
+    return aligned(rows, left=3) if rows[1:] else "No errors to break down by verb, manner, direction or length."

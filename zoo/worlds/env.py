@@ -1,0 +1,72 @@
+"""One episode of any world, as a Gymnasium environment."""
+
+import functools
+import importlib
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+import registry
+from zoo.worlds.base import World
+
+Observation = dict[str, np.ndarray]
+
+
+class WorldEnv(gymnasium.Env[Observation, int]):
+    """Observations hold `image` and `instruction`. `info` holds the instruction's `text`, and `success`."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]
+
+    def __init__(self, world: World, render_mode: str | None = None) -> None:
+        self.world, self.render_mode = world, render_mode
+        sizes = world.spaces
+        self.action_space = spaces.Discrete(len(sizes.actions))  # type: ignore[assignment]
+        self.observation_space = spaces.Dict(
+            image=spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8),
+            instruction=spaces.Box(0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64),
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.world.seed(int(self.np_random.integers(2**63)))
+        self.world.reset(self.world.rows)
+        return self._observe(), {"text": self.world.texts[0], "success": False}
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if not 0 <= action < len(self.world.spaces.actions):
+            raise ValueError(f"expected an action from 0 to {len(self.world.spaces.actions) - 1}, got {action}")
+        reward, terminated, truncated, success = (x.item() for x in self.world.step(self.world.rows, np.array([action])))
+        return self._observe(), reward, terminated, truncated, {"text": self.world.texts[0], "success": success}
+
+    def expert_action(self) -> int:
+        """What the scripted expert would do now."""
+        return int(self.world.advice(self.world.rows)[0].argmax())
+
+    def render(self) -> Any:
+        return self.world.images(self.world.rows)[0] if self.render_mode else None
+
+    def close(self) -> None:
+        self.world.close()
+
+    def _observe(self) -> Observation:
+        rows = self.world.rows
+        return {"image": self.world.images(rows)[0], "instruction": self.world.instructions(rows)[0]}
+
+
+def make_env(
+    world: str,
+    task: str,
+    split: str = "train",
+    task_settings: Mapping[str, Any] | None = None,
+    render_mode: str | None = None,
+    **world_settings: Any,
+) -> WorldEnv:
+    """The entry point of the grid and room ids. Further keywords are the world's settings."""
+    importlib.import_module(f"zoo.worlds.{world}.world")
+    chosen = functools.partial(registry.get(f"task.{task}").target, **(task_settings or {}))
+    return WorldEnv(registry.get(f"world.{world}").target(1, split, task=chosen, **world_settings), render_mode)

@@ -1,0 +1,117 @@
+"""The grid's rules, view and expert, compiled. Every function takes the state arrays and the rows to use."""
+
+import numba
+import numpy as np
+
+from zoo.worlds.grid._atlas import AGENT, FLOOR, WALL
+
+SIDE = 9
+EMPTY, WRONG, RIGHT, WRONG_PLACE, RIGHT_PLACE = range(5)  # What a cell holds, in `roles`.
+ROW, COLUMN, LOAD, LOAD_ROLE, PUTTING, REMAINING, TIME = range(7)  # The columns of `state`.
+_MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
+_FAR = 999
+
+
+@numba.njit(cache=True)
+def step(
+    tiles: np.ndarray,
+    roles: np.ndarray,
+    states: np.ndarray,
+    rows: np.ndarray,
+    actions: np.ndarray,
+    time_limit: int,
+    outcome: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    reward, terminated, truncated, success = outcome
+    for i, env in enumerate(rows):
+        state, (down, across) = states[env], _MOVES[actions[i]]
+        y = state[ROW] = min(max(state[ROW] + down, 0), SIDE - 1)
+        x = state[COLUMN] = min(max(state[COLUMN] + across, 0), SIDE - 1)
+        role = roles[env, y, x]
+        if state[LOAD]:
+            terminated[i] = role >= WRONG_PLACE
+            reward[i] = success[i] = role == RIGHT_PLACE and state[LOAD_ROLE] == RIGHT
+        elif role == RIGHT or role == WRONG:
+            if state[PUTTING]:
+                state[LOAD], state[LOAD_ROLE] = tiles[env, y, x], role
+            else:
+                state[REMAINING] -= role == RIGHT
+                reward[i], success[i] = role == RIGHT, state[REMAINING] == 0
+                terminated[i] = success[i] or role == WRONG
+            tiles[env, y, x], roles[env, y, x] = FLOOR, EMPTY
+        state[TIME] += 1
+        truncated[i] = state[TIME] >= time_limit and not terminated[i]
+
+
+@numba.njit(cache=True)
+def view(tiles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool, load_shift: int) -> np.ndarray:
+    frames = np.full((len(rows), window, window), FLOOR, dtype=np.int16)
+    for i, env in enumerate(rows):
+        state = states[env]
+        top = (state[ROW] if scrolling else SIDE // 2) - window // 2
+        left = (state[COLUMN] if scrolling else SIDE // 2) - window // 2
+        for y in range(max(top, -1), min(top + window, SIDE + 1)):
+            for x in range(max(left, -1), min(left + window, SIDE + 1)):
+                frames[i, y - top, x - left] = tiles[env, y, x] if 0 <= y < SIDE and 0 <= x < SIDE else WALL
+        frames[i, state[ROW] - top, state[COLUMN] - left] = state[LOAD] + load_shift if state[LOAD] else AGENT
+    return frames
+
+
+@numba.njit(cache=True)
+def paint(atlas: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    count, window, side = len(frames), frames.shape[1], atlas.shape[1]
+    lines = atlas.reshape(len(atlas), side, side * 3)
+    images = np.empty((count, window, side, window, side * 3), dtype=np.uint8)
+    for i in range(count):
+        for y in range(window):
+            for line in range(side):
+                for x in range(window):
+                    source, target = lines[frames[i, y, x], line], images[i, y, line, x]
+                    for byte in range(side * 3):
+                        target[byte] = source[byte]
+    return images.reshape(count, window * side, window * side, 3)
+
+
+@numba.njit(cache=True)
+def _distances(sources: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+    """Steps from each cell to the nearest source."""
+    distance, queue, end = np.full((SIDE, SIDE), _FAR), np.empty(SIDE * SIDE, dtype=np.int64), 0
+    for cell in np.flatnonzero(sources):
+        distance[cell // SIDE, cell % SIDE], queue[end] = 0, cell
+        end += 1
+    start = 0
+    while start < end:
+        row, column = divmod(queue[start], SIDE)
+        start += 1
+        for down, across in _MOVES:
+            y, x = row + down, column + across
+            if 0 <= y < SIDE and 0 <= x < SIDE and distance[y, x] == _FAR and not blocked[y, x]:
+                distance[y, x], queue[end] = distance[row, column] + 1, y * SIDE + x
+                end += 1
+    return distance
+
+
+@numba.njit(cache=True)
+def solvable(roles: np.ndarray, row: int, column: int) -> bool:
+    """Whether wrong objects leave a way to every right one. One wrong receptacle can block nothing."""
+    start = np.zeros((SIDE, SIDE), dtype=np.bool_)
+    start[row, column] = True
+    return not ((_distances(start, roles == WRONG) == _FAR) & (roles == RIGHT)).any()
+
+
+@numba.njit(cache=True)
+def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Every first step of a shortest safe path. With the wrong load there is nothing to advise."""
+    advice = np.ones((len(rows), len(_MOVES)), dtype=np.bool_)
+    for i, env in enumerate(rows):
+        state = states[env]
+        if state[LOAD] and state[LOAD_ROLE] != RIGHT:
+            continue
+        wanted, avoided = (RIGHT_PLACE, WRONG_PLACE) if state[LOAD] else (RIGHT, WRONG)
+        distance = _distances(roles[env] == wanted, roles[env] == avoided)
+        here = distance[state[ROW], state[COLUMN]]
+        if 0 < here < _FAR:
+            for action in range(len(_MOVES)):
+                y, x = state[ROW] + _MOVES[action][0], state[COLUMN] + _MOVES[action][1]
+                advice[i, action] = 0 <= y < SIDE and 0 <= x < SIDE and distance[y, x] < here
+    return advice

@@ -1,0 +1,85 @@
+"""Many grid episodes, held in arrays."""
+
+import itertools
+from typing import Annotated, Literal
+
+import numpy as np
+
+from registry import ConfigError, Count, Range, register
+from zoo.worlds.base import Outcome, TaskWorld
+from zoo.worlds.grid import _kernels as kernels
+from zoo.worlds.grid._atlas import BED, FIRST_OBJECT, GLYPH_SIDE, MAX_GLYPHS, TRAY, build_atlas
+from zoo.worlds.tasks import PutFew, TaskFactory, Trial
+
+ACTIONS = ("UP", "DOWN", "LEFT", "RIGHT")
+_RECEPTACLES = {"bed": BED, "tray": TRAY}
+
+
+@register("world", "grid")
+class GridWorld(TaskWorld):
+    """A 9x9 room seen from above, in a fixed view or one that scrolls with the agent.
+
+    `window` is the view's side in tiles: by default 11 when fixed and 5 when scrolling. `tile` is a
+    tile's side in pixels. With `visible_agent`, the agent shows behind the object that it carries.
+    """
+
+    def __init__(
+        self,
+        count: int = 1,
+        split: str = "train",
+        *,
+        task: TaskFactory = PutFew,
+        view: Literal["fixed", "scrolling"] = "fixed",
+        window: Annotated[int, Range(3, 41)] | None = None,
+        tile: Annotated[int, Range(GLYPH_SIDE, 64)] = 9,
+        visible_agent: bool = False,
+        time_limit: Count = 40,
+    ) -> None:
+        if view not in ("fixed", "scrolling"):
+            raise ConfigError(f"world.grid.view must be 'fixed' or 'scrolling', not {view!r}")
+        self._scrolling, self._time_limit = view == "scrolling", time_limit
+        self._window = window or (5 if self._scrolling else kernels.SIDE + 2)
+        if self._window % 2 == 0 or (self._window < kernels.SIDE and not self._scrolling):
+            raise ConfigError(f"world.grid.window must be odd, and at least 9 in a fixed view; got {window}")
+        chosen = task()
+        if len(chosen.shapes) > MAX_GLYPHS:
+            raise ConfigError(f"the grid draws at most {MAX_GLYPHS} shapes, and the task has {len(chosen.shapes)}")
+        atlas = build_atlas(len(chosen.shapes), chosen.colors, tile, visible_agent)
+        super().__init__(count, split, chosen, (self._window * tile,) * 2, ACTIONS, atlas)
+        pairs = itertools.product(chosen.shapes, chosen.colors)
+        self._tile_of = {pair: number for number, pair in enumerate(pairs, FIRST_OBJECT)}
+        self._load_shift = len(self._tile_of) * visible_agent
+        self._tiles = np.zeros((count, kernels.SIDE, kernels.SIDE), dtype=np.int16)
+        self._roles = np.zeros_like(self._tiles, dtype=np.int8)
+        self._states = np.zeros((count, 7), dtype=np.int64)
+
+    def stage(self, row: int, trial: Trial) -> None:
+        goal, tiles, roles = trial.goal, self._tiles[row].reshape(-1), self._roles[row].reshape(-1)
+        items = [(self._tile_of[thing], kernels.WRONG + goal.accepts(thing)) for thing in trial.things]
+        wanted = sum(role == kernels.RIGHT for _, role in items)
+        items += [(_RECEPTACLES[name], kernels.WRONG_PLACE + (name == goal.receptacle)) for name in self.task.receptacles]
+        while True:
+            start, *cells = self.rng.sample(range(len(tiles)), len(items) + 1)
+            tiles[:] = roles[:] = 0
+            for cell, (tile, role) in zip(cells, items, strict=True):
+                tiles[cell], roles[cell] = tile, role
+            y, x = divmod(start, kernels.SIDE)
+            if len(trial.things) - wanted < 2 or kernels.solvable(self._roles[row], y, x):
+                break
+        self._states[row] = y, x, 0, 0, goal.verb == "put", wanted if goal.verb == "collect" else 1, 0
+
+    def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
+        outcome, rows, actions = Outcome.blank(len(rows)), self.rows[rows], np.asarray(actions, dtype=np.int64)
+        if actions.shape != rows.shape or ((actions < 0) | (actions >= len(ACTIONS))).any():
+            raise ValueError(f"expected one action from 0 to {len(ACTIONS) - 1} for each row, got {actions}")
+        kernels.step(self._tiles, self._roles, self._states, rows, actions, self._time_limit, tuple(outcome))
+        return outcome
+
+    def tiles(self, rows: np.ndarray) -> np.ndarray:
+        return kernels.view(self._tiles, self._states, self.rows[rows], self._window, self._scrolling, self._load_shift)
+
+    def images(self, rows: np.ndarray) -> np.ndarray:
+        return kernels.paint(self.spaces.atlas, self.tiles(rows))
+
+    def advice(self, rows: np.ndarray) -> np.ndarray:
+        return kernels.advise(self._roles, self._states, self.rows[rows])

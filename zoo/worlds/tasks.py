@@ -1,0 +1,230 @@
+"""The tasks of Hill et al.: instructions, their split, and what each episode holds, for any world."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+
+from registry import ConfigError, Kind, Range, register, suggest
+from zoo.worlds import things
+
+SPLITS = ("train", "test")
+Verb = Literal["touch", "find", "lift", "put", "collect"]
+Receptacle = Literal["bed", "tray"]
+
+
+class Thing(NamedTuple):
+    shape: str
+    color: str
+
+
+class Goal(NamedTuple):
+    """An instruction and its meaning. An empty `shape` or `color` means any."""
+
+    text: str
+    verb: Verb
+    shape: str = ""
+    color: str = ""
+    negated: bool = False
+    receptacle: str = ""
+
+    def accepts(self, thing: Thing) -> bool:
+        return (self.shape in ("", thing.shape) and self.color in ("", thing.color)) != self.negated
+
+
+class Trial(NamedTuple):
+    """One episode. The world places the things at random, so their order tells nothing."""
+
+    goal: Goal
+    things: Sequence[Thing]
+
+
+class Task:
+    """Built with no arguments. Holds each split's goals, and draws the things that go with a goal.
+
+    Training draws a group of goals, then a goal within it, so that a small group is not swamped.
+    """
+
+    objects = 2
+    receptacles: Sequence[str] = ()
+
+    def __init__(
+        self, shapes: Sequence[str], colors: Sequence[str], train: Iterable[Iterable[Goal]], test: Iterable[Goal]
+    ) -> None:
+        self.shapes, self.colors = tuple(shapes), tuple(colors)
+        self._groups = {"train": [goals for group in train if (goals := list(group))], "test": [list(test)]}
+        for noun, names in (("shape", self.shapes), ("color", self.colors)):
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ConfigError(f"the task lists the {noun} {repeated[0]!r} twice")
+        if unknown := [color for color in self.colors if color not in things.RGB]:
+            raise ConfigError(f"unknown color {unknown[0]!r}{suggest(unknown[0], things.RGB)}")
+        if len(self.shapes) < 2 or not (self.colors and all(map(self.goals, SPLITS))):
+            raise ConfigError("a task needs two shapes, a color, and at least one instruction in each split")
+        if shared := set(self.goals("train")) & set(self.goals("test")):
+            raise ConfigError(f"the held-out instruction {min(shared).text!r} is also a training one")
+
+    def goals(self, split: str) -> list[Goal]:
+        return list(itertools.chain(*self._groups[split]))
+
+    def draw(self, split: str, rng: random.Random) -> Trial:
+        goal = rng.choice(rng.choice(self._groups[split]))
+        return Trial(goal, self.things(goal, split, rng))
+
+    def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
+        """One thing that the goal names, and others that it does not."""
+        named = Thing(goal.shape or rng.choice(self.shapes), goal.color or rng.choice(self.colors))
+        found = [named]
+        while len(found) < self.objects:
+            other = Thing(rng.choice(self.shapes), rng.choice(self.colors))
+            if goal.accepts(other) == goal.negated:
+                found.append(other)
+        return found
+
+    def measures(self, returns: np.ndarray) -> dict[str, float]:
+        """Scores beyond accuracy. `chance` is what an agent gets that acts well on a random object."""
+        return {"chance": 1 / self.objects}
+
+
+TaskFactory = Annotated[Callable[..., Task], Kind("task")]
+
+
+def _simple(verb: Verb, shapes: Iterable[str]) -> list[Goal]:
+    return [Goal(f"{verb} a {shape}", verb, shape) for shape in shapes]
+
+
+@register("task", "lift")
+class Lift(Task):
+    """Section 3.1: lift objects that were only ever found, or only ever lifted by their color."""
+
+    def __init__(
+        self,
+        *,
+        by: Literal["shape", "color"] = "shape",
+        trained: Sequence[str] = things.LIFT_TRAINED,
+        held_out: Sequence[str] = things.LIFT_HELD_OUT,
+        colors: Sequence[str] = things.COLORS,
+    ) -> None:
+        shapes = (*trained, *held_out)
+        train = [_simple("find", shapes), _simple("lift", trained)]
+        if by == "color":
+            if len(colors) < 2:
+                raise ConfigError("lifting by color needs at least two colors")
+            verbs: tuple[Verb, ...] = ("find", "lift")
+            train[1:] = [[Goal(f"{verb} a {color} object", verb, color=color) for color in colors] for verb in verbs]
+        super().__init__(shapes, colors, train, _simple("lift", held_out))
+
+
+@register("task", "put")
+class Put(Task):
+    """Section 3.2: put objects that were only ever lifted on a bed or a tray."""
+
+    def __init__(
+        self,
+        *,
+        trained: Sequence[str] = things.PUT_TRAINED,
+        held_out: Sequence[str] = things.PUT_HELD_OUT,
+        colors: Sequence[str] = things.COLORS,
+        receptacles: Sequence[Receptacle] = ("bed", "tray"),
+        objects: Annotated[int, Range(2, 6)] = 3,
+    ) -> None:
+        def put(shapes: Sequence[str]) -> list[Goal]:
+            pairs = itertools.product(shapes, self.receptacles)
+            return [Goal(f"put a {shape} on the {place}", "put", shape, receptacle=place) for shape, place in pairs]
+
+        self.objects, self.receptacles = objects, tuple(dict.fromkeys(receptacles))
+        shapes = (*trained, *held_out)
+        super().__init__(shapes, colors, [_simple("lift", shapes), put(trained)], put(held_out))
+
+
+@register("task", "put_few")
+class PutFew(Put):
+    """Section 4.2: lift ten objects and put three of them on the bed, then put the other seven."""
+
+    def __init__(
+        self,
+        *,
+        trained: Sequence[str] = things.FEW_TRAINED,
+        held_out: Sequence[str] = things.FEW_HELD_OUT,
+        colors: Sequence[str] = things.COLORS,
+        objects: Annotated[int, Range(2, 6)] = 2,
+    ) -> None:
+        super().__init__(trained=trained, held_out=held_out, colors=colors, receptacles=["bed"], objects=objects)
+
+
+@register("task", "negation")
+class Negation(Task):
+    """Section 4.1: `find a not x`, for eight objects whose names were never negated."""
+
+    def __init__(self, *, words: Literal[6, 40, 100] = 6, colors: Sequence[str] = things.COLORS) -> None:
+        def negated(shapes: Sequence[str]) -> list[Goal]:
+            return [Goal(f"find a not {shape}", "find", shape, negated=True) for shape in shapes]
+
+        trained = things.NEGATED[words][:words]
+        shapes = (*trained, *things.NEVER_NEGATED)
+        super().__init__(shapes, colors, [_simple("find", shapes), negated(trained)], negated(things.NEVER_NEGATED))
+
+
+class _Pairs(Task):
+    """Goals name a color and a shape. The other thing shares one of the two, so both words are needed."""
+
+    def _rivals(self, allowed: Sequence[Goal], goal: Goal) -> list[list[Thing]]:
+        others = [Thing(other.shape, other.color) for other in allowed if other != goal]
+        groups = [[t for t in others if t.shape == goal.shape], [t for t in others if t.color == goal.color]]
+        if not any(groups):
+            raise ConfigError(f"nothing in the task shares a color or a shape with the {goal.color} {goal.shape}")
+        return [group for group in groups if group]
+
+    def _pair_up(self, train: Sequence[Goal], test: Sequence[Goal], test_rivals: Sequence[Goal]) -> None:
+        self._others = {goal: self._rivals(train, goal) for goal in train}
+        self._others |= {goal: self._rivals(test_rivals, goal) for goal in test}
+
+    def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
+        return [Thing(goal.shape, goal.color), rng.choice(rng.choice(self._others[goal]))] * (self.objects // 2)
+
+
+@register("task", "color_shape")
+class ColorShape(_Pairs):
+    """Section 4.2: reach an object whose color and shape were never seen together."""
+
+    def __init__(
+        self,
+        *,
+        shapes: Sequence[str] = things.COMMON_SHAPES,
+        colors: Sequence[str] = things.COMMON_COLORS,
+        held_out_shapes: Sequence[str] = things.RARE_SHAPES,
+        held_out_colors: Sequence[str] = things.RARE_COLORS,
+    ) -> None:
+        shapes, colors = (*shapes, *held_out_shapes), (*colors, *held_out_colors)
+        goals = [Goal(f"find a {color} {shape}", "touch", shape, color) for shape in shapes for color in colors]
+        test = [goal for goal in goals if goal.shape in held_out_shapes and goal.color in held_out_colors]
+        train = [goal for goal in goals if goal not in test]
+        super().__init__(shapes, colors, [train], test)
+        self._pair_up(train, test, goals)
+
+
+@register("task", "collect")
+class Collect(_Pairs):
+    """Section 4.5: collect the four right objects of eight, with or without being told which they are."""
+
+    objects = 8
+
+    def __init__(
+        self,
+        *,
+        language: bool = True,
+        shapes: Sequence[str] = things.COMMON_SHAPES[:6],
+        colors: Sequence[str] = ("red", "green", "blue", "yellow", "magenta", "cyan"),
+    ) -> None:
+        train: list[Goal] = []
+        test: list[Goal] = []
+        for (row, shape), (column, color) in itertools.product(enumerate(shapes), enumerate(colors)):
+            (train, test)[(row + column) % 2].append(Goal(f"{color} {shape}" * language, "collect", shape, color))
+        super().__init__(shapes, colors, [train], test)
+        self._pair_up(train, test, test)
+
+    def measures(self, returns: np.ndarray) -> dict[str, float]:
+        """`collected` is the paper's measure: the return over 4, in episodes whose first pick was right."""
+        started = returns[returns > 0]
+        return {"collected": float(started.mean() / 4) if len(started) else 0.0, "chance": 0.5}
