@@ -48,7 +48,7 @@ def _generate(arguments: argparse.Namespace) -> int:
 
 def _check(arguments: argparse.Namespace) -> int:
     from zoo.worlds.gscan.reader import load_dataset
-    from zoo.worlds.gscan.world import mismatches
+    from zoo.worlds.gscan.simulator import mismatches
 
     dataset = load_dataset(arguments.path)
     wrong = {name: mismatches(dataset, name) for name in dataset.splits}

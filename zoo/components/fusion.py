@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from registry import Count, Kind, register
 from zoo.components.shared_rows import SharedRows
 
+_INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
+
 
 class Fusion(nn.Module):
     """Built from `(shape, language)`, the sizes of its two inputs."""
@@ -42,31 +44,45 @@ class Concatenation(Fusion):
 
 
 class _Modulation(Fusion):
-    """The instruction changes each cell alike. Cells shrink to a few channels, and one layer reads them all."""
+    """The instruction changes each cell alike. Cells shrink to a few channels, and one layer reads them all.
+
+    Two choices make a sparse map quick to learn. An empty cell stays zero, so that a constant background
+    does not drown the few cells that matter. And each channel's sum and first moments over the map are
+    inputs too, so that where a thing is need not be learned cell by cell.
+    """
+
+    basis: Tensor
 
     def __init__(self, shape: tuple[int, int, int], language: int, controls: int, channels: int, size: int) -> None:
         super().__init__()
+        rows, columns, features = shape
+        y, x = torch.meshgrid(torch.arange(rows) - (rows - 1) / 2, torch.arange(columns) - (columns - 1) / 2, indexing="ij")
+        self.register_buffer("basis", torch.stack([torch.ones_like(y), y, x]).flatten(1), persistent=False)
         self.size = size
         self.norm = nn.LayerNorm(language)
         self.control = nn.Linear(language, controls)
-        self.shrink = nn.Linear(shape[2], channels)
-        self.output = _projection(shape[0] * shape[1] * channels, size)
+        self.shrink = nn.Linear(features, channels, bias=False)
+        self.output = _projection((rows * columns + len(self.basis)) * channels + language, size)
 
     def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
+        """Must leave a cell of zeros at zero."""
         raise NotImplementedError
 
     def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
-        control = SharedRows(self.control(self.norm(asked.values)), asked.index)
-        if seen.index is None or control.index is None:
-            cells = SharedRows(self.modulate(seen.dense(), control.dense()[:, None, None]))
+        meaning = self.norm(asked.values)
+        control = self.control(meaning)
+        if seen.index is None or asked.index is None:
+            cells = self.shrink(self.modulate(seen.dense(), asked._replace(values=control).dense()[:, None, None]))
         else:  # Each distinct pair of an instruction and a tile is worked out once.
             tiles = len(seen.values)
-            pairs = seen.index + (control.index * tiles)[:, None, None]
+            pairs = seen.index + (asked.index * tiles)[:, None, None]
             occurs = torch.bincount(pairs.flatten()) > 0
             found = occurs.nonzero().squeeze(1)
-            values = self.modulate(seen.values.index_select(0, found % tiles), control.values.index_select(0, found // tiles))
-            cells = SharedRows(values, (occurs.cumsum(0) - 1).take(pairs))
-        return self.output(SharedRows(self.shrink(cells.values), cells.index).dense().flatten(1))
+            values = self.modulate(seen.values.index_select(0, found % tiles), control.index_select(0, found // tiles))
+            cells = SharedRows(self.shrink(values), (occurs.cumsum(0) - 1).take(pairs)).dense()
+        moments = self.basis @ cells.flatten(1, 2)
+        told = asked._replace(values=meaning * _INSTRUCTION_SCALE).dense()
+        return self.output(torch.cat([cells.flatten(1), moments.flatten(1), told], dim=1))
 
 
 @register("fusion", "film")
@@ -78,7 +94,7 @@ class FiLM(_Modulation):
 
     def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
         scale, shift = control.chunk(2, dim=-1)
-        return torch.addcmul(shift, cells, 1 + scale).relu()
+        return torch.addcmul(shift, cells, 1 + scale).relu() - shift.relu()
 
 
 @register("fusion", "gated")

@@ -128,7 +128,9 @@ class TileVision(Vision):
         self.register_buffer("atlas", None if atlas is None else torch.from_numpy(atlas).flatten(1) / 255, persistent=False)
         layers: list[nn.Module] = []
         for a, b in itertools.pairwise([3 * self.side**2, *channels]):
-            layers += [nn.Linear(a, b), nn.LayerNorm(b), nn.ReLU()]
+            linear = nn.Linear(a, b, bias=False)  # With no bias, the black floor maps to zero.
+            nn.init.kaiming_normal_(linear.weight)
+            layers += [linear, nn.ReLU()]
         self.layers = nn.Sequential(*layers[:-1])
         self.shape = (height // self.side, width // self.side, channels[-1])
 

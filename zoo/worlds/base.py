@@ -81,8 +81,10 @@ class World:
         raise NotImplementedError
 
     def images(self, rows: np.ndarray) -> np.ndarray:
-        """`[rows, height, width, 3]` of uint8."""
-        raise NotImplementedError
+        """`[rows, height, width, 3]` of uint8. A world that has no atlas must override this."""
+        if self.spaces.atlas is None:
+            raise NotImplementedError
+        return _paint(self.spaces.atlas, self.tiles(rows))
 
     def tiles(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, tiles down, tiles across]`: the same pictures as indices into `spaces.atlas`, if there is one."""
@@ -110,6 +112,13 @@ class World:
 
     def close(self) -> None:
         """Release simulators."""
+
+
+def _paint(atlas: np.ndarray, tiles: np.ndarray) -> np.ndarray:
+    """One gather of whole tile lines lays the picture out in its final order."""
+    (count, down, across), side = tiles.shape, atlas.shape[1]
+    lines = tiles.astype(np.intp)[:, :, None, :] * side + np.arange(side)[:, None]
+    return atlas.reshape(-1, side * 3).take(lines, axis=0).reshape(count, down * side, across * side, 3)
 
 
 WorldFactory = Annotated[Callable[..., World], Kind("world")]

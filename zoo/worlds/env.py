@@ -24,10 +24,9 @@ class WorldEnv(gymnasium.Env[Observation, int]):
         self.world, self.render_mode = world, render_mode
         sizes = world.spaces
         self.action_space = spaces.Discrete(len(sizes.actions))  # type: ignore[assignment]
-        self.observation_space = spaces.Dict(
-            image=spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8),
-            instruction=spaces.Box(0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64),
-        )
+        self._instruction_space = spaces.Box(0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64)
+        image = spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8)
+        self.observation_space = spaces.Dict(image=image, instruction=self._instruction_space)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

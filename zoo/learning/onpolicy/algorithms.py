@@ -50,7 +50,8 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
         raise NotImplementedError
 
     def _update_with_batch(self, batch: Batch, batch_size: int | None, repeat: int) -> TrainingStats:
-        return _Stats(loss=self.learn(batch.unroll().to(self.policy.agent.device)))
+        device = self.policy.agent.device
+        return _Stats(loss=self.learn(batch.unroll().map(lambda tensor: tensor.to(device))))
 
     def replay(self, percept: Percept, state: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The log-policy, the values, and the regularizers' penalties."""

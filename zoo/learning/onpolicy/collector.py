@@ -1,6 +1,7 @@
 """Gathers fixed-length unrolls from a batched world."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -32,9 +33,9 @@ class Unroll(NamedTuple):
     cut_state: Tensor  # [cuts, state_size]
     advice: Tensor  # [time, batch, actions]
 
-    def to(self, device: torch.device) -> "Unroll":
-        moved = (Percept(*(t.to(device) for t in item)) if isinstance(item, Percept) else item.to(device) for item in self)
-        return Unroll._make(moved)
+    def map(self, function: Callable[[Any], Any]) -> "Unroll":
+        """Apply a function to every tensor."""
+        return Unroll._make(Percept(*map(function, x)) if isinstance(x, Percept) else function(x) for x in self)
 
 
 class UnrollBuffer(ReplayBuffer):

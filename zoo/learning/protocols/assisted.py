@@ -13,7 +13,7 @@ from zoo.models.assisted import AssistedModel
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import OFFSETS, PULL, VERBS, WALK, Manner, Rules, Tokens
-from zoo.worlds.gscan.world import Answers, World, egocentric
+from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric
 
 _STOP = 3  # The actions are walk, push, pull and stop.
 
@@ -71,7 +71,7 @@ class Assisted(Protocol):
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         grounded, keywords = self.model.read(*self.scene(encoder, split.phrase, split.objects))
-        world, active = World(dataset, split), np.arange(len(split))
+        world, active = Simulator(dataset, split), np.arange(len(split))
         repeats, record = np.zeros(len(split), dtype=np.int64), []
         while active.size and len(record) < 2 * dataset.grid_size:
             rows = self.tensor(active)

@@ -12,7 +12,7 @@ from zoo.learning.supervised import Lessons
 from zoo.worlds.gscan.dataset import SIZE, Dataset, Split
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import Rules, Tokens
-from zoo.worlds.gscan.world import Answers
+from zoo.worlds.gscan.simulator import Answers
 
 ModelFactory = Annotated[Callable[..., nn.Module], Kind("model")]
 

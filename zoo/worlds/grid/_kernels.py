@@ -58,21 +58,6 @@ def view(tiles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, s
 
 
 @numba.njit(cache=True)
-def paint(atlas: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    count, window, side = len(frames), frames.shape[1], atlas.shape[1]
-    lines = atlas.reshape(len(atlas), side, side * 3)
-    images = np.empty((count, window, side, window, side * 3), dtype=np.uint8)
-    for i in range(count):
-        for y in range(window):
-            for line in range(side):
-                for x in range(window):
-                    source, target = lines[frames[i, y, x], line], images[i, y, line, x]
-                    for byte in range(side * 3):
-                        target[byte] = source[byte]
-    return images.reshape(count, window * side, window * side, 3)
-
-
-@numba.njit(cache=True)
 def _distances(sources: np.ndarray, blocked: np.ndarray) -> np.ndarray:
     """Steps from each cell to the nearest source."""
     distance, queue, end = np.full((SIDE, SIDE), _FAR), np.empty(SIDE * SIDE, dtype=np.int64), 0

@@ -78,8 +78,5 @@ class GridWorld(TaskWorld):
     def tiles(self, rows: np.ndarray) -> np.ndarray:
         return kernels.view(self._tiles, self._states, self.rows[rows], self._window, self._scrolling, self._load_shift)
 
-    def images(self, rows: np.ndarray) -> np.ndarray:
-        return kernels.paint(self.spaces.atlas, self.tiles(rows))
-
     def advice(self, rows: np.ndarray) -> np.ndarray:
         return kernels.advise(self._roles, self._states, self.rows[rows])

@@ -26,7 +26,7 @@ from zoo.worlds.gscan.dataset import (
     distinct,
 )
 from zoo.worlds.gscan.rules import Rules
-from zoo.worlds.gscan.world import solve
+from zoo.worlds.gscan.simulator import solve
 
 MAX_EXAMPLES = 20_000_000
 _REVISION = 1  # Part of the cache key. Raise it whenever a seed would give other examples.

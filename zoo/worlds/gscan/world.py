@@ -1,132 +1,105 @@
-"""Many gSCAN scenes at once: executes tokens, and shows each scene in its agent's frame."""
+"""gSCAN as a world for the situated agent, one token at a time."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from typing import Annotated
 
 import numpy as np
+from PIL import Image, ImageDraw
 
-from zoo.worlds.gscan.dataset import COLUMN, ROW, SHAPE, SIZE, Dataset, Split, distinct
-from zoo.worlds.gscan.rules import (
-    LEFT,
-    OFFSETS,
-    PULL,
-    PUSH,
-    RIGHT,
-    VERBS,
-    WALK,
-    Tokens,
-    demonstrate,
-    route,
-)
+from registry import Range, register
+from zoo.worlds.base import Outcome, Spaces, World, vocabulary_of
+from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, DataFactory, pad
+from zoo.worlds.gscan.generator import Generated
+from zoo.worlds.gscan.lexicon import Lexicon
+from zoo.worlds.gscan.picture import draw_agent, draw_object
+from zoo.worlds.gscan.rules import NORTH, TOKENS
+from zoo.worlds.gscan.simulator import Simulator
 
-_OFFSETS = np.array(OFFSETS, dtype=np.int16)
-_HOLLOW = "box"  # ReaSCAN's boxes share cells with other objects and never block.
+STOP = len(TOKENS)
+_FLOOR, _OUTSIDE, _FIRST_OBJECT = range(3)
 
 
-def egocentric(agent: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Cells `[batch, objects, 2]` as (ahead, right) of agents `[batch, 3]`."""
-    rows = cells[..., 0].astype(np.int16) - agent[:, :1]
-    columns = cells[..., 1].astype(np.int16) - agent[:, 1:2]
-    south, east = _OFFSETS[agent[:, 2]].T[..., None]
-    return np.stack([rows * south + columns * east, rows * east - columns * south], axis=-1).astype(np.float32)
+@register("world", "gscan")
+class GscanWorld(World):
+    """gSCAN in the agent's frame. The actions are the six tokens and `stop`, and an exact match earns 1.
 
+    An episode ends at `stop`, or at the first wrong token. `test_split` is the split that `test` means.
+    """
 
-def wall_distances(agent: np.ndarray, grid_size: int) -> np.ndarray:
-    """`[batch, 4]`: the cells between each agent and the wall ahead, right, behind and left."""
-    row, column, heading = agent.astype(np.int64).T
-    compass = np.stack([grid_size - 1 - column, grid_size - 1 - row, column, row], axis=1)
-    return np.take_along_axis(compass, (heading[:, None] + np.arange(4)) % 4, axis=1)
+    has_expert = True
 
+    def __init__(
+        self,
+        count: int = 1,
+        split: str = "train",
+        *,
+        data: DataFactory = Generated,
+        test_split: str = "test",
+        tile: Annotated[int, Range(9, 64)] = 9,
+    ) -> None:
+        super().__init__(count, split)
+        self.dataset = dataset = data(0).load()
+        self._examples = dataset.split(test_split if split == "test" else split)
+        self._texts = [" ".join(phrase.command) for phrase in dataset.phrases]
+        self._kinds = (len(dataset.shapes), len(dataset.colors), Lexicon.of(dataset).sizes)
+        self._window = 2 * dataset.grid_size - 1
+        side = self._window * tile
+        self.spaces = Spaces(side, side, *vocabulary_of(self._texts), (*TOKENS, "stop"), self._atlas(tile))
+        self._encoded = np.array([self.spaces.encode(text) for text in self._texts])
+        self._answers = pad(((*tokens, STOP) for tokens in dataset.sequences), STOP)
+        self._chosen, self._time = np.zeros((2, count), dtype=np.int64)
+        self._simulator = Simulator(dataset, self._examples[self._chosen])
 
-class World:
-    """The changing state of a split's scenes. Methods take the `rows` to act on."""
+    def _atlas(self, tile: int) -> np.ndarray:
+        """The floor, the outside and each object, then the same again under the agent."""
+        tiles = [Image.new("RGB", (8 * tile,) * 2, (grey,) * 3) for grey in (0, 70)]
+        for shape, color, size in itertools.product(self.dataset.shapes, self.dataset.colors, range(self._kinds[2])):
+            tiles.append(tiles[_FLOOR].copy())
+            radius = 4 * tile * (0.2 + 0.8 * (size + 1) / self._kinds[2])
+            draw_object(ImageDraw.Draw(tiles[-1]), 4 * tile, 4 * tile, radius, shape, color)
+        for ground in list(tiles):
+            tiles.append(ground.copy())
+            draw_agent(ImageDraw.Draw(tiles[-1]), 4 * tile, 4 * tile, 1.2 * tile, NORTH)
+        return np.array([np.asarray(image.reduce(8)) for image in tiles])
 
-    def __init__(self, dataset: Dataset, split: Split) -> None:
-        self.grid_size = dataset.grid_size
-        self.agent = split.agent.astype(np.int16)
-        self.cells = split.objects[..., ROW : COLUMN + 1].astype(np.int16)
-        self._present = split.objects[..., SIZE] > 0
-        hollow = np.array([shape == _HOLLOW for shape in dataset.shapes] or [False])
-        self._solid = self._present & ~hollow[split.objects[..., SHAPE]]
-        self.heavy = np.isin(split.objects[..., SIZE], dataset.rules.heavy_sizes)
-        self._straining = np.zeros(len(split), dtype=bool)
+    def reset(self, rows: np.ndarray) -> None:
+        self._chosen[rows], self._time[rows] = [self.rng.randrange(len(self._examples)) for _ in rows], 0
+        examples = self._examples[self._chosen[rows]]
+        self._simulator.restart(rows, Simulator(self.dataset, examples))
+        for row, phrase in zip(rows, examples.phrase, strict=True):
+            self.texts[row] = self._texts[phrase]
 
-    def underfoot(self, rows: np.ndarray) -> np.ndarray:
-        """The index of the object on each agent's cell, or -1."""
-        here = (self.cells[rows] == self.agent[rows, None, :2]).all(-1) & self._present[rows]
-        return np.where(here.any(1), (here * (1 + self._solid[rows])).argmax(1), -1)
+    def _expected(self, rows: np.ndarray) -> np.ndarray:
+        time = self._time[rows].clip(max=self._answers.shape[1] - 1)
+        return self._answers[self._examples.sequence[self._chosen[rows]], time]
 
-    def clearance(self, rows: np.ndarray, verbs: np.ndarray) -> np.ndarray:
-        """How many cells a push or a pull can cover before a wall or another object is next."""
-        agent = self.agent[rows]
-        agent[:, 2] = (agent[:, 2] + 2 * (verbs == PULL)) % 4
-        ahead, right = np.moveaxis(egocentric(agent, self.cells[rows]), -1, 0)
-        gaps = np.where(self._solid[rows] & (right == 0) & (ahead > 0), ahead - 1, self.grid_size)
-        return np.minimum(gaps.min(1), wall_distances(agent, self.grid_size)[:, 0]).astype(np.int64)
+    def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
+        right, stopped = actions == self._expected(rows), actions == STOP
+        self._simulator.step(rows, actions)
+        self._time[rows] += 1
+        return Outcome((right & stopped).astype(np.float32), stopped | ~right, np.zeros_like(right), right & stopped)
 
-    def step(self, rows: np.ndarray, tokens: np.ndarray) -> None:
-        """Execute one token in each scene. A heavy object moves on every second push or pull."""
-        self.agent[rows, 2] = (self.agent[rows, 2] + (tokens == RIGHT) - (tokens == LEFT)) % 4
-        walkers = rows[tokens == WALK]
-        ahead = self.agent[walkers, :2] + _OFFSETS[self.agent[walkers, 2]]
-        self.agent[walkers, :2] = ahead.clip(0, self.grid_size - 1)
-        self._straining[walkers] = False
+    def symbols(self, rows: np.ndarray) -> np.ndarray:
+        """`[rows, window, window, 3]`: shape, color and size, counted from 1. The outside is -1 and up is ahead."""
+        positions, walls = self._simulator.view(rows)
+        centre, objects = self._window // 2, self._examples.objects[self._chosen[rows]].astype(np.int16)
+        offsets, (ahead, right, behind, left) = np.arange(self._window) - centre, walls.T[..., None]
+        inside = ((offsets >= -ahead) & (offsets <= behind))[:, :, None] & ((offsets >= -left) & (offsets <= right))[:, None]
+        grid = (inside.astype(np.int16) - 1)[..., None].repeat(3, axis=-1)
+        row, slot = np.nonzero(objects[..., SIZE])
+        forward, across = positions[row, slot].astype(np.int64).T
+        grid[row, centre - forward, centre + across] = objects[row, slot][:, [SHAPE, COLOR, SIZE]] + (1, 1, 0)
+        return grid
 
-        shoving = (tokens == PUSH) | (tokens == PULL)
-        if not shoving.any():
-            return
-        rows, verbs = rows[shoving], tokens[shoving]
-        held = self.underfoot(rows)
-        able = (held >= 0) & (self.clearance(rows, verbs) > 0)
-        moves = able & (~self.heavy[rows, held] | self._straining[rows])
-        self._straining[rows] = able & ~moves
-        rows, held, verbs = rows[moves], held[moves], verbs[moves]
-        self.agent[rows, :2] += _OFFSETS[(self.agent[rows, 2] + 2 * (verbs == PULL)) % 4]
-        self.cells[rows, held] = self.agent[rows, :2]
+    def tiles(self, rows: np.ndarray) -> np.ndarray:
+        shape, color, size = np.moveaxis(self.symbols(rows), -1, 0)
+        thing = _FIRST_OBJECT + np.ravel_multi_index((shape - 1, color - 1, size - 1), self._kinds, mode="clip")
+        tiles = np.select([size > 0, size < 0], [thing, _OUTSIDE], _FLOOR)
+        tiles[:, self._window // 2, self._window // 2] += _FIRST_OBJECT + np.prod(self._kinds)
+        return tiles
 
+    def instructions(self, rows: np.ndarray) -> np.ndarray:
+        return self._encoded[self._examples.phrase[self._chosen[rows]]]
 
-class Answers(NamedTuple):
-    """A token sequence for each example, with equal ones stored once."""
-
-    sequences: Sequence[Tokens]
-    index: np.ndarray  # [examples]
-
-    def __call__(self, example: int) -> Tokens:
-        return self.sequences[self.index[example]]
-
-    def match(self, dataset: Dataset, split: Split) -> np.ndarray:
-        """Whether each answer is exactly the example's `target_commands`."""
-        known = {tokens: index for index, tokens in enumerate(dataset.sequences)}
-        return np.array([known.get(tokens, -1) for tokens in self.sequences])[self.index] == split.sequence
-
-
-def solve(dataset: Dataset, split: Split) -> Answers:
-    """What the rules give for each example."""
-    manners = list({dataset.rules.manner(phrase.adverb) for phrase in dataset.phrases})
-    manner = np.array([manners.index(dataset.rules.manner(p.adverb)) for p in dataset.phrases])[split.phrase]
-    verb = np.array([VERBS.index(phrase.verb) for phrase in dataset.phrases])[split.phrase]
-    goal = split.targets()[:, ROW:].astype(np.int64)
-    walks, walk = distinct(split.agent[:, 2], *(goal - split.agent[:, :2]).T, manner)
-    routes = [route(rows, columns, manners[style].zigzag) for _, rows, columns, style in walks]
-
-    world, everyone = World(dataset, split), np.arange(len(split))
-    world.agent[:, :2] = goal
-    world.agent[:, 2] = np.array([(steps or case[:1])[-1] for steps, case in zip(routes, walks, strict=True)])[walk]
-    repeats = (verb != WALK) * world.clearance(everyone, verb) * (1 + world.heavy[everyone, split.target])
-
-    cases, case = distinct(walk, verb, repeats)
-    table: dict[Tokens, int] = {}
-    index = [
-        table.setdefault(demonstrate(walks[w][0], routes[w], manners[walks[w][3]], v, count), len(table))
-        for w, v, count in cases
-    ]
-    return Answers(list(table), np.array(index, dtype=np.int32)[case])
-
-
-def mismatches(dataset: Dataset, name: str) -> np.ndarray:
-    """The examples of a split whose `target_commands` differ from the rules."""
-    split = dataset.splits[name]
-    if not len(split):
-        return np.zeros(0, dtype=np.int64)
-    dataset.require_targets(name)
-    return np.flatnonzero(~solve(dataset, split).match(dataset, split))
+    def advice(self, rows: np.ndarray) -> np.ndarray:
+        return self._expected(rows)[:, None] == np.arange(STOP + 1)

@@ -1,0 +1,48 @@
+"""Runs a study's jobs on a Ray cluster whose nodes share the study's folder."""
+
+import contextlib
+import os
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+from zoo._ray import connected
+from zoo.config import Config
+from zoo.experiments.scheduler import run_in_process
+from zoo.experiments.study import MANIFEST
+
+
+def _job(config: str, threads: int, folder: Path, working: str) -> str | None:
+    if not (folder.parents[1] / MANIFEST).exists():
+        return f"a node cannot see {folder.parents[1]}; put --out on a disk that all nodes share"
+    with contextlib.suppress(OSError):
+        os.chdir(working)
+    return run_in_process(config, threads, folder, threading.Event())
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        self._connection = connected(address)
+        self._tasks: list[Any] = []
+
+    def __enter__(self) -> Self:
+        self._ray = self._connection.__enter__()
+        self.cores = int(self._ray.cluster_resources().get("CPU", 1))
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._connection.__exit__(*exception)
+
+    def launch(self, config: Config, folder: Path) -> str | None:
+        """Ray retries a job whose node dies, and the job resumes from its checkpoint."""
+        threads = config.root.settings["threads"]
+        remote = self._ray.remote(num_cpus=threads, num_gpus=int(config.root.settings["device"].startswith("cuda")))(_job)
+        self._tasks.append(task := remote.remote(config.text(), threads, folder, os.getcwd()))
+        try:
+            return self._ray.get(task)
+        except self._ray.exceptions.RayError as error:
+            return str(error).strip().splitlines()[-1]
+
+    def stop(self) -> None:
+        for task in self._tasks:
+            self._ray.cancel(task)

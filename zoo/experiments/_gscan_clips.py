@@ -1,0 +1,119 @@
+"""Pictures of gSCAN episodes: the scene, where the model looked, and where it went wrong."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from zoo.experiments._drawing import BAD, FAINT, GOOD, INK, font
+from zoo.experiments.base import Clip
+from zoo.learning.protocols.base import Protocol
+from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, Dataset, Phrase, Split
+from zoo.worlds.gscan.picture import draw_agent, draw_object
+from zoo.worlds.gscan.rules import TOKENS, Tokens
+from zoo.worlds.gscan.simulator import Simulator
+
+_WIDTH, _BOARD, _MARGIN = 420, 396, 12
+_SEARCHED_AT_ONCE = 2048
+_NO_ANSWER = -1
+_ATTENTION = (255, 150, 0)
+
+
+def with_command(dataset: Dataset, splits: Mapping[str, Split], words: tuple[str, ...]) -> tuple[Dataset, dict[str, Split]]:
+    """Scenes for a typed command: those that the data pairs with it, or else those of its nearest command."""
+    pool = Split.join(list(splits.values()))
+    distance = [2 * len(set(words) ^ set(phrase.command)) + (words != phrase.command) for phrase in dataset.phrases]
+    distances = np.array(distance)[pool.phrase]
+    scenes = pool[distances == distances.min()]
+    if distances.min():
+        typed = np.full_like(scenes.phrase, len(dataset.phrases))
+        scenes = replace(scenes, phrase=typed, sequence=np.full_like(typed, _NO_ANSWER))
+        dataset = replace(dataset, phrases=(*dataset.phrases, Phrase(words)))
+    return dataset, {"-".join(words): scenes}
+
+
+def clips(protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split], count: int, failures: bool) -> Iterator[Clip]:
+    for name, split in splits.items():
+        order, left = np.random.default_rng(0).permutation(len(split)), count
+        at_once = _SEARCHED_AT_ONCE if failures else count
+        for start in range(0, len(split), at_once):
+            rows = order[start : start + at_once]
+            batch = split[rows]
+            attempts = protocol.play(dataset, batch)
+            wrong = ~attempts.answers.match(dataset, batch) & (batch.sequence != _NO_ANSWER)
+            for i in np.flatnonzero(wrong | (not failures))[:left]:
+                frames = _frames(dataset, batch[i : i + 1], attempts.answers(i), attempts.objects[i], attempts.words[i])
+                yield Clip(f"{name}-{rows[i]}", frames)
+                left -= 1
+            if not left:
+                break
+
+
+def _frames(dataset: Dataset, example: Split, said: Tokens, objects: np.ndarray, words: np.ndarray) -> list[Image.Image]:
+    truth = None if example.sequence[0] == _NO_ANSWER else dataset.sequences[example.sequence[0]]
+    slip = None
+    if truth is not None and said != truth:
+        slip = next(i for i, pair in enumerate(zip((*said, None), (*truth, None), strict=False)) if pair[0] != pair[1])
+    header = _command(dataset.phrases[example.phrase[0]].command, words)
+    world, frames = Simulator(dataset, example), []
+    for step in range(len(said) + 1):
+        frame = Image.new("RGB", (_WIDTH, header.height + _BOARD + 54), "white")
+        frame.paste(header)
+        frame.paste(_board(dataset, example, world, objects), (_MARGIN, header.height))
+        draw, top = ImageDraw.Draw(frame), header.height + _BOARD + 7
+        draw.text((_MARGIN, top), f"token {step + 1}: {_name(said, step)}", INK, font(14))
+        if truth is not None and slip is not None and step >= slip:
+            note = f"wrong at token {slip + 1}: {_name(said, slip)}, not {_name(truth, slip)}"
+            draw.text((_MARGIN, top + 21), note, BAD, font(14))
+        elif step == len(said):
+            note = "the data has no answer to compare with" if truth is None else "exact match"
+            draw.text((_MARGIN, top + 21), note, FAINT if truth is None else GOOD, font(14))
+        frames.append(frame)
+        if step < len(said):
+            world.step(np.array([0]), np.array([said[step]]))
+    return frames
+
+
+def _name(tokens: Tokens, index: int) -> str:
+    return TOKENS[tokens[index]] if index < len(tokens) else "stop"
+
+
+def _tint(weight: float) -> tuple[int, ...]:
+    return tuple(round(245 + (channel - 245) * float(weight)) for channel in _ATTENTION)
+
+
+def _command(command: tuple[str, ...], attention: np.ndarray) -> Image.Image:
+    """The words, each over a bar for every query's attention on it."""
+    line, x, y, places = 28 + 6 * len(attention), _MARGIN, 8, []
+    for word in command:
+        width = round(font(16).getlength(word))
+        if x > _MARGIN and x + width > _WIDTH - _MARGIN:
+            x, y = _MARGIN, y + line
+        places.append((x, y, width))
+        x += width + 8
+    image = Image.new("RGB", (_WIDTH, y + line), "white")
+    draw = ImageDraw.Draw(image)
+    for word, (x, y, width), weights in zip(command, places, attention.T, strict=False):
+        draw.text((x, y), word, INK, font(16))
+        for query, weight in enumerate(weights):
+            draw.rectangle((x, y + 22 + 6 * query, x + width, y + 26 + 6 * query), _tint(weight))
+    return image
+
+
+def _board(dataset: Dataset, example: Split, world: Simulator, attention: np.ndarray) -> Image.Image:
+    side, pitch = 2 * _BOARD, 2 * _BOARD / dataset.grid_size  # Drawn double, then shrunk, for smooth edges.
+    image = Image.new("RGB", (side, side), _tint(0))
+    draw, largest = ImageDraw.Draw(image), max(4, int(example.objects[0, :, SIZE].max()))
+    shown = [(item, (cell[::-1] + 0.5) * pitch, weight) for item, cell, weight in zip(example.objects[0], world.cells[0], attention, strict=True) if item[SIZE]]
+    for _, (x, y), weight in sorted(shown, key=lambda entry: entry[2]):
+        draw.rectangle((x - pitch / 2, y - pitch / 2, x + pitch / 2, y + pitch / 2), _tint(0.6 * weight))
+    for edge in np.linspace(0, side - 1, dataset.grid_size + 1):
+        draw.line((edge, 0, edge, side), (205, 205, 205), 2)
+        draw.line((0, edge, side, edge), (205, 205, 205), 2)
+    for item, (x, y), _ in shown:
+        radius = pitch * (0.1 + 0.32 * item[SIZE] / largest)
+        draw_object(draw, x, y, radius, dataset.shapes[item[SHAPE]], dataset.colors[item[COLOR]])
+    row, column, heading = world.agent[0].tolist()
+    draw_agent(draw, (column + 0.5) * pitch, (row + 0.5) * pitch, 0.24 * pitch, heading)
+    return image.reduce(2)

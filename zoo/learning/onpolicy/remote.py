@@ -1,0 +1,109 @@
+"""Distributed actors on Ray, for a central learner."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from zoo._progress import say
+from zoo._ray import connected
+from zoo.errors import ConfigError, ZooError
+from zoo.learning.actors import Arena, RayActors
+from zoo.learning.guidance import Help
+from zoo.learning.onpolicy.collector import SequenceCollector, Unroll, UnrollCollector
+from zoo.learning.onpolicy.policy import AgentPolicy
+
+_PATIENCE_SECONDS = 60
+
+
+class _Actor:
+    """Owns its worlds, a replica of the agent and a collector. Only arrays cross the network."""
+
+    def __init__(self, arena: Arena, envs: int, unroll: int, seed: int) -> None:
+        torch.set_num_threads(1)
+        torch.manual_seed(seed)
+        self._arguments = (arena, envs, unroll)
+        self._collector: UnrollCollector | None = None
+
+    def gather(self, weights: dict[str, np.ndarray], help: Help) -> tuple[Unroll, np.ndarray]:
+        if self._collector is None:  # Built here, so that a mistake is an error and not a death.
+            arena, envs, unroll = self._arguments
+            world = arena.world(envs)
+            self._collector = UnrollCollector(AgentPolicy(arena.agent(world.spaces).eval()), world, unroll)
+            self._collector.reset()
+        self._collector.policy.agent.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        self._collector.help = help
+        unroll, episodes = self._collector.gather()
+        return unroll.map(torch.Tensor.numpy), episodes
+
+
+@dataclass
+class _Request:
+    actor: Any
+    version: int  # The number of unrolls that the learner had used when it sent the weights.
+    deaths: int  # In a row, of the actors in this place.
+
+
+class RemoteCollector(SequenceCollector):
+    """Hands over whichever unroll is ready first. Each actor works on one at a time, which bounds the lag."""
+
+    def __init__(self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: RayActors) -> None:
+        super().__init__(policy, envs, unroll)
+        self._arguments, self._settings, self._version = (arena, envs, unroll), settings, 0
+        self._stack = contextlib.ExitStack()
+        self._ray = self._stack.enter_context(connected(settings.address, settings.count))
+        self._requests: dict[Any, _Request] = {}
+
+    @property
+    def actors(self) -> list[Any]:
+        """Ray's handles of the actors at work."""
+        return [request.actor for request in self._requests.values()]
+
+    def reset_env(self, gym_reset_kwargs: dict[str, Any] | None = None) -> tuple[None, None]:
+        """Actors start with the first unroll, and reset their own worlds."""
+        return None, None
+
+    def _spawn(self) -> Any:
+        remote = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_Actor)
+        return remote.remote(*self._arguments, int(torch.randint(2**62, ())))
+
+    def _ask(self, actor: Any, deaths: int = 0) -> None:
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.policy.agent.state_dict().items()}
+        self._requests[actor.gather.remote(weights, self.help)] = _Request(actor, self._version, deaths)
+
+    def gather(self) -> tuple[Unroll, np.ndarray]:
+        while len(self._requests) < self._settings.count:
+            self._ask(self._spawn())
+        while True:
+            ready, _ = self._ray.wait(list(self._requests), timeout=_PATIENCE_SECONDS)  # The oldest comes first.
+            if not ready:
+                say(f"warning: no unroll for {_PATIENCE_SECONDS} s; each actor needs a free core on the cluster")
+                continue
+            request = self._requests.pop(ready[0])
+            try:
+                unroll, episodes = self._ray.get(ready[0])
+            except self._ray.exceptions.RayError as error:
+                self._replace(request, error)
+                continue
+            self.totals["policy_lag"] += self._version - request.version
+            self._ask(request.actor)
+            self._version += 1
+            return unroll.map(torch.tensor), episodes
+
+    def _replace(self, request: _Request, error: Exception) -> None:
+        self._ray.kill(request.actor)
+        if isinstance(error, self._ray.exceptions.RayTaskError):
+            raise error.cause if isinstance(error.cause, ZooError | ConfigError) else error
+        if request.deaths >= self._settings.restarts:
+            raise ZooError(f"an actor died {request.deaths + 1} times in a row: {str(error).splitlines()[0]}")
+        say("warning: an actor died; starting another")
+        self.totals["actors_replaced"] += 1
+        self._ask(self._spawn(), request.deaths + 1)
+
+    def close(self) -> None:
+        with self._stack:
+            for actor in self.actors:
+                self._ray.kill(actor)
+            self._requests.clear()

@@ -1,0 +1,78 @@
+"""The benchmark's own protocol: the whole answer from the first scene."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from registry import Count, register
+from zoo.learning.protocols.base import Attempts, ModelFactory, Protocol
+from zoo.learning.supervised import Lessons
+from zoo.models.seq2seq import AGENT_CHANNELS, END, PADDING, START, Decoding, Seq2seq
+from zoo.worlds.gscan.dataset import COLUMN, ROW, SIZE, Dataset, Split, pad
+from zoo.worlds.gscan.lexicon import Encoder, Lexicon
+from zoo.worlds.gscan.rules import Rules
+from zoo.worlds.gscan.simulator import Answers
+
+
+@register("protocol", "sequence")
+class Sequence(Protocol):
+    """The model sees the command and the first scene from above, and emits every token with no feedback."""
+
+    model: Seq2seq
+    episodes_at_once = 256
+
+    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = Seq2seq, max_tokens: Count = 120) -> None:
+        super().__init__(lexicon, rules)
+        self.model, self._max_tokens = self._build(model, Seq2seq), max_tokens
+
+    def _encode(self, dataset: Dataset, split: Split, encoder: Encoder) -> Decoding:
+        side, attributes = dataset.grid_size, self.lexicon.attributes
+        grid = np.zeros((len(split), side, side, attributes + AGENT_CHANNELS), dtype=np.float32)
+        example, slot, channel = np.nonzero(encoder.attributes(split.objects))
+        grid[example, split.objects[example, slot, ROW], split.objects[example, slot, COLUMN], channel] = 1
+        row, column, heading = split.agent.astype(np.int64).T
+        for channels in (attributes, attributes + 1 + heading):
+            grid[np.arange(len(split)), row, column, channels] = 1
+        return self.model.encode(self.tensor(encoder.words[split.phrase]), self.tensor(grid))
+
+    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+        encoder, lengths = Encoder(self.lexicon, dataset), dataset.lengths(split) + 1
+        table = pad(((START, *tokens, END) for tokens in dataset.sequences), PADDING)
+
+        def loss(rows: np.ndarray) -> Tensor:
+            # Longest first, so that the batch shrinks as answers end. Each cut copies, so cuts are spaced out.
+            rows = rows[np.argsort(-lengths[rows], kind="stable")]
+            state, tokens = self._encode(dataset, split[rows], encoder), self.tensor(table[split.sequence[rows]])
+            logits, labels = [], []
+            for time in range(lengths[rows[0]]):
+                if (going := int((lengths[rows] > time).sum())) <= 0.8 * len(tokens):
+                    state, tokens = state.take(slice(going)), tokens[:going]
+                step, state, _, _ = self.model(tokens[:, time], state)
+                logits.append(step)
+                labels.append(tokens[:, time + 1])
+            return cross_entropy(torch.cat(logits), torch.cat(labels), ignore_index=PADDING)
+
+        return Lessons((encoder.words - 1).astype(np.int32)[split.phrase], loss)
+
+    def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
+        state, active = self._encode(dataset, split, encoder), np.arange(len(split))
+        said = np.full((len(split), self._max_tokens), END)
+        words, cells = np.zeros(state.absent.shape, np.float32), np.zeros(state.cells.shape[:2], np.float32)
+        previous = self.tensor(np.full(len(split), START))
+        for time in range(self._max_tokens):
+            logits, state, on_words, on_cells = self.model(previous, state)
+            previous = logits[:, : END + 1].argmax(1)
+            said[active, time] = previous.cpu().numpy()
+            words[active] += on_words.cpu().numpy()
+            cells[active] += on_cells.cpu().numpy()
+            if not (going := previous != END).all():
+                active, previous, state = active[going.cpu().numpy()], previous[going], state.take(going)
+            if not active.size:
+                break
+        where = split.objects[..., ROW].astype(np.int64) * dataset.grid_size + split.objects[..., COLUMN]
+        objects = np.take_along_axis(cells, where, 1) * (split.objects[..., SIZE] > 0)
+        words = words[:, 1:-1] * (encoder.words[split.phrase] > 0)
+        objects, words = (x / x.sum(1, keepdims=True).clip(min=1e-12) for x in (objects, words))
+        answers = Answers([tuple(row[row != END].tolist()) for row in said], np.arange(len(split)))
+        return Attempts(answers, objects, words[:, None])

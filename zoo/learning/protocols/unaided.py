@@ -1,0 +1,152 @@
+"""A protocol with no help: the model emits every token and stops by itself."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from registry import NonNegative, register
+from zoo.errors import DataError
+from zoo.learning.protocols._moves import Reading, read_moves
+from zoo.learning.protocols.base import Attempts, ModelFactory, Protocol
+from zoo.learning.supervised import Lessons
+from zoo.models.unaided import FILLERS, STOP, UnaidedModel
+from zoo.worlds.gscan.dataset import Dataset, Split, pad
+from zoo.worlds.gscan.lexicon import Encoder, Lexicon
+from zoo.worlds.gscan.rules import WALK, Rules, rotation
+from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric, wall_distances
+
+_IGNORED = -100
+
+
+class _Steps(NamedTuple):
+    """One row for each decision in the demonstrations: the scene before it, and what was done."""
+
+    example: np.ndarray
+    agent: np.ndarray
+    cells: np.ndarray
+    first: np.ndarray
+    direction: np.ndarray
+    action: np.ndarray
+    repeats: np.ndarray
+
+
+@register("protocol", "unaided")
+class Unaided(Protocol):
+    """The model emits all six tokens and decides when to stop; the world only executes them.
+
+    Training reads commands, scenes and `target_commands`, and nothing else. Where an example can be
+    read as several manners, two costs in nats break the tie: `heading_cost` for a string that alone
+    would turn the agent, and `before_cost` for tokens that come before the turn.
+    """
+
+    model: UnaidedModel
+
+    def __init__(
+        self,
+        lexicon: Lexicon,
+        rules: Rules,
+        *,
+        model: ModelFactory = UnaidedModel,
+        heading_cost: NonNegative = 6.0,
+        before_cost: NonNegative = 0.5,
+    ) -> None:
+        super().__init__(lexicon, rules)
+        self.model = self._build(model, UnaidedModel)
+        self._heading_cost, self._before_cost = heading_cost, before_cost
+
+    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+        sequences, firsts, case = np.unique(split.sequence, return_index=True, return_inverse=True)
+        readings = [read_moves(dataset.sequences[sequence]) for sequence in sequences]
+        for reading, example in zip(readings, firsts, strict=True):
+            if problem := self._problem(reading):
+                raise DataError(f"{dataset.origin}: split 'train', example {example}: target_commands {problem}")
+        spellings, priors = self._manner_tables(readings)
+        steps, encoder = _replay(dataset, split, readings, case), Encoder(self.lexicon, dataset)
+        if (most := steps.repeats.max()) > self.model.max_repeats:
+            raise DataError(
+                f"{dataset.origin}: split 'train', example {steps.example[steps.repeats.argmax()]}: one move is "
+                f"said {most} times with no effect on the scene; raise model.unaided.max_repeats, or give the "
+                "file its `rules`"
+            )
+
+        def loss(rows: np.ndarray) -> Tensor:
+            batch = _Steps(*(array[rows] for array in steps))
+            words, attributes, present = self.scene(encoder, split.phrase[batch.example], split.objects[batch.example])
+            plan = self.model.read(words, attributes, present)
+            view = (egocentric(batch.agent, batch.cells), wall_distances(batch.agent, dataset.grid_size))
+            logits = self.model(plan, present, *map(self.tensor, view), self.tensor(batch.first)[:, None].float())
+            repeats = np.where(batch.repeats > 0, batch.repeats - 1, _IGNORED)
+            total = sum(
+                cross_entropy(one.T[None], self.tensor(labels).long()[None], ignore_index=_IGNORED, reduction="sum")
+                for one, labels in zip((*logits, plan.repeats), (batch.direction, batch.action, repeats), strict=True)
+            )
+            # The likelihood of an example's manner is summed over all of its readings.
+            likelihoods = plan.manner.flatten(1) @ spellings + priors[self.tensor(case[batch.example])]
+            return (total - likelihoods.logsumexp(1).sum()) / len(rows)
+
+        return Lessons((encoder.words - 1).astype(np.int32)[split.phrase[steps.example]], loss)
+
+    def _problem(self, reading: Reading) -> str | None:
+        if not reading.manners:
+            return "do not put the same tokens around every move"
+        if max(len(part) for manner in reading.manners for part in manner[:3]) >= self.model.manner.slots:
+            return "put more tokens around a move than transducer.slots.slots allows"
+        return None
+
+    def _manner_tables(self, readings: list[Reading]) -> tuple[Tensor, Tensor]:
+        """One-hot spellings `[slots in all, manners]`, and each reading's log-prior `[readings, manners]`."""
+        manners = sorted({manner for reading in readings for manner in reading.manners})
+        spellings = np.zeros((len(manners), 3, self.model.manner.slots, len(FILLERS) + 1), dtype=np.float32)
+        for number, manner in enumerate(manners):
+            for part, tokens in enumerate((manner.before, manner.between, manner.after)):
+                spellings[number, part, np.arange(len(tokens) + 1), [*(FILLERS.index(t) + 1 for t in tokens), 0]] = 1
+        costs = [self._heading_cost * bool(rotation(m.before)) + self._before_cost * bool(m.before) for m in manners]
+        fits = np.array([[manner in reading.manners for manner in manners] for reading in readings])
+        priors = np.where(fits, -np.array(costs), -np.inf).astype(np.float32)
+        priors -= priors.max(1, keepdims=True)
+        return self.tensor(spellings.reshape(len(manners), -1).T.copy()), self.tensor(priors)
+
+    def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
+        words, attributes, present = self.scene(encoder, split.phrase, split.objects)
+        plan = self.model.read(words, attributes, present)
+        world, active = Simulator(dataset, split), np.arange(len(split))
+        said: list[list[int]] = [[] for _ in active]
+        for move in range(4 * dataset.grid_size):
+            rows, first = self.tensor(active), self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32))
+            tokens = self.model.speak(plan.take(rows), present[rows], *map(self.tensor, world.view(active)), first).cpu().numpy()
+            spoken = tokens >= 0
+            for column in np.flatnonzero(spoken.any(0)):
+                world.step(active[spoken[:, column]], tokens[spoken[:, column], column])
+            flat, ends = tokens[spoken].tolist(), [0, *spoken.sum(1).cumsum().tolist()]
+            for row, (start, stop) in zip(active.tolist(), itertools.pairwise(ends), strict=True):
+                said[row] += flat[start:stop]
+            if not (active := active[spoken.any(1)]).size:
+                break
+        answers = Answers([tuple(tokens) for tokens in said], np.arange(len(split)))
+        return Attempts(answers, plan.grounded.objects.cpu().numpy(), plan.grounded.words.cpu().numpy())
+
+
+def _replay(dataset: Dataset, split: Split, readings: list[Reading], case: np.ndarray) -> _Steps:
+    """Execute the demonstrations. A push or pull that was said again until the scene changed is one decision."""
+    directions = pad(([*(move[0] for move in reading.moves), 0] for reading in readings), 0).astype(np.int8)
+    verbs = pad(([*(move[1] for move in reading.moves), STOP] for reading in readings), STOP).astype(np.int8)
+    world, active, parts = Simulator(dataset, split), np.arange(len(split), dtype=np.int32), []
+    cursor = np.zeros(len(split), dtype=np.int64)
+    while active.size:
+        agent, cells = world.agent[active], world.cells[active].astype(np.uint8)
+        direction, action = directions[case[active], cursor[active]], verbs[case[active], cursor[active]]
+        world.agent[active, 2] = (agent[:, 2] + direction) % 4
+        repeats, saying = np.zeros(len(active), dtype=np.int16), np.flatnonzero(action != STOP)
+        while saying.size:
+            rows = active[saying]
+            world.step(rows, action[saying])
+            cursor[rows] += 1
+            repeats[saying] += action[saying] != WALK
+            again = (verbs[case[rows], cursor[rows]] == action[saying]) & (directions[case[rows], cursor[rows]] == 0)
+            saying = saying[again & (action[saying] != WALK) & (world.agent[rows, :2] == agent[saying, :2]).all(1)]
+        parts.append((active, agent, cells, np.full(len(active), not parts), direction, action, repeats))
+        active = active[action != STOP]
+    return _Steps(*map(np.concatenate, zip(*parts, strict=True)))

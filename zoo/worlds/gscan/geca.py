@@ -1,0 +1,98 @@
+"""Good-enough compositional augmentation (after Andreas 2019), for commands with scenes."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from registry import NonNegative, register
+from zoo.worlds.gscan.dataset import COLOR, ROW, SHAPE, SIZE, Dataset, Phrase, Split, distinct
+from zoo.worlds.gscan.rules import LEFT, OFFSETS, RIGHT, WALK, Tokens
+from zoo.worlds.gscan.transforms import Transform
+
+
+class Fragment(NamedTuple):
+    """A word, with the attribute value that the object walked to has whenever the word is said."""
+
+    word: str
+    column: int
+    value: int
+
+
+@register("transform", "geca")
+@dataclass(frozen=True, kw_only=True)
+class Geca(Transform):
+    """Adds examples in which two fragments that share a context are swapped, in command and scene together.
+
+    `amount` is the number added, as a multiple of the training split. Fragments and contexts are found
+    from commands, scenes and `target_commands` alone.
+    """
+
+    amount: NonNegative = 0.5
+
+    def __call__(self, dataset: Dataset, rng: np.random.Generator) -> Dataset:
+        train = dataset.split("train")
+        pairs = interchangeable(dataset, train)
+        if not pairs:
+            return dataset
+        phrases = {phrase: index for index, phrase in enumerate(dataset.phrases)}
+        parts, count = [train], round(self.amount * len(train))
+        chosen = rng.integers(len(pairs), size=count)
+        for number, (a, b) in enumerate(pairs):
+            holding = np.array([bool({a.word, b.word} & set(p.command)) for p in dataset.phrases])[train.phrase]
+            part = train[rng.choice(np.flatnonzero(holding), np.sum(chosen == number))]
+            values, present = part.objects[..., a.column], part.objects[..., SIZE] > 0
+            is_a, is_b = (values == a.value) & present, (values == b.value) & present
+            values[is_a], values[is_b] = b.value, a.value
+            swapped = [phrases.setdefault(_swap(phrase, a.word, b.word), len(phrases)) for phrase in dataset.phrases]
+            parts.append(replace(part, phrase=np.array(swapped, dtype=np.int32)[part.phrase]))
+        return replace(dataset, phrases=tuple(phrases), splits={**dataset.splits, "train": Split.join(parts)})
+
+
+def interchangeable(dataset: Dataset, train: Split) -> list[tuple[Fragment, Fragment]]:
+    """Pairs of fragments that each occur with the same rest of the command and the same answer."""
+    fragments = _fragments(dataset, train)
+    contexts: dict[tuple[object, ...], set[Fragment]] = defaultdict(set)
+    for phrase, sequence in distinct(train.phrase, train.sequence)[0]:
+        words = dataset.phrases[phrase].command
+        for position, word in enumerate(words):
+            if fragment := fragments.get(word):
+                contexts[words[:position], words[position + 1 :], fragment.column, sequence].add(fragment)
+    groups = {frozenset(group) for group in contexts.values()}
+    return sorted({pair for group in groups for pair in itertools.combinations(sorted(group), 2)})
+
+
+def _fragments(dataset: Dataset, train: Split) -> dict[str, Fragment]:
+    cases, case = distinct(train.sequence, train.agent[:, 2])
+    walked = np.array([_displacement(dataset.sequences[sequence], heading) for sequence, heading in cases])
+    goal = train.agent[:, :2] + walked[case]
+    there = (train.objects[..., ROW:] == goal[:, None]).all(-1) & (train.objects[..., SIZE] > 0)
+    reached = train.objects[np.arange(len(train)), there.argmax(1)]
+    rows = np.flatnonzero(there.sum(1) == 1)
+    seen: dict[tuple[str, int], set[int]] = defaultdict(set)
+    commands: dict[str, set[int]] = defaultdict(set)
+    for phrase, *values in distinct(train.phrase[rows], reached[rows, SHAPE], reached[rows, COLOR])[0]:
+        for word in dataset.phrases[phrase].command:
+            commands[word].add(phrase)
+            for column, value in zip((SHAPE, COLOR), values, strict=True):
+                seen[word, column].add(value)
+    # A word that is in one command alone agrees with everything in it, which shows nothing.
+    tied = [Fragment(word, column, *values) for (word, column), values in seen.items() if len(values) == 1]
+    return {fragment.word: fragment for fragment in tied if len(commands[fragment.word]) > 1}
+
+
+def _displacement(tokens: Tokens, heading: int) -> tuple[int, int]:
+    rows = columns = 0
+    for token in tokens:
+        heading = (heading + (token == RIGHT) - (token == LEFT)) % 4
+        if token == WALK:
+            rows, columns = rows + OFFSETS[heading][0], columns + OFFSETS[heading][1]
+    return rows, columns
+
+
+def _swap(phrase: Phrase, first: str, second: str) -> Phrase:
+    """The notes that name the object would now be wrong, so they go."""
+    command = tuple({first: second, second: first}.get(word, word) for word in phrase.command)
+    return phrase if command == phrase.command else Phrase(command, verb=phrase.verb, adverb=phrase.adverb)
