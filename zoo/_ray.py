@@ -17,7 +17,9 @@ def connected(address: str | None, cores: int = 1) -> Iterator[Any]:
     """
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address is None:
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray's switch for loopback, on any system.
+        os.environ.setdefault(
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
+        )  # Ray's switch for loopback, on any system.
     ray = import_extra("ray", "ray")
     if ray.is_initialized():
         yield ray

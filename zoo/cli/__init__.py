@@ -35,7 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ZooError, ConfigError) as error:
         print(f"error: {error}", file=sys.stderr)
     except OSError as error:
-        print(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", file=sys.stderr)
+        print(
+            f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}",
+            file=sys.stderr,
+        )
     except KeyboardInterrupt:
         print("interrupted; a run or study carries on if you give the same command again", file=sys.stderr)
         return 130

@@ -11,7 +11,9 @@ from zoo.errors import ConfigError, ZooError
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     generate = actions.add_parser("generate", help="write a data set in the benchmark's format")
-    generate.add_argument("--out", required=True, metavar="FILE", help="packed if it ends in .gz, .xz or .zip")
+    generate.add_argument(
+        "--out", required=True, metavar="FILE", help="packed if it ends in .gz, .xz or .zip"
+    )
     generate.add_argument("--seed", type=int, metavar="N")
     generate.add_argument("--force", action="store_true", help="replace the file if it exists")
     _options.add_config(generate, required=False)
@@ -52,7 +54,9 @@ def _check(arguments: argparse.Namespace) -> int:
 
     dataset = load_dataset(arguments.path)
     wrong = {name: mismatches(dataset, name) for name in dataset.splits}
-    counts = {name: {"examples": len(dataset.splits[name]), "mismatches": len(rows)} for name, rows in wrong.items()}
+    counts = {
+        name: {"examples": len(dataset.splits[name]), "mismatches": len(rows)} for name, rows in wrong.items()
+    }
     if arguments.json:
         print(json.dumps({"splits": counts}))
     else:

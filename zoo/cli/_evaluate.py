@@ -10,7 +10,9 @@ from zoo.errors import ZooError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_finished_run(parser, "episodes for each split (default: as in the run)")
-    parser.add_argument("--predictions", metavar="FILE", help="also write gSCAN predictions in the benchmark's format")
+    parser.add_argument(
+        "--predictions", metavar="FILE", help="also write gSCAN predictions in the benchmark's format"
+    )
     parser.add_argument("--json", action="store_true", help="print the metrics as JSON")
 
 
@@ -23,7 +25,9 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.predictions:
         if not isinstance(experiment, GscanExperiment):
             raise ZooError("--predictions is for gSCAN runs")
-        say(f"wrote {experiment.export(arguments.predictions, selection):,} predictions to {arguments.predictions}")
+        say(
+            f"wrote {experiment.export(arguments.predictions, selection):,} predictions to {arguments.predictions}"
+        )
     metrics = experiment.evaluate(selection, breakdown=True)
     if arguments.json:
         print(json.dumps({"metrics": metrics}))

@@ -8,7 +8,9 @@ import registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", nargs="?", default="*", metavar="KIND", help="a kind, 'config', or a pattern like '*.lstm'")
+    parser.add_argument(
+        "kind", nargs="?", default="*", metavar="KIND", help="a kind, 'config', or a pattern like '*.lstm'"
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON list")
 
 
@@ -23,7 +25,10 @@ def execute(arguments: argparse.Namespace) -> None:
     ]
     if arguments.kind in ("*", "config", "configs"):
         configs = bundled_configs().items()
-        items += [{"kind": "config", "name": name, "summary": summary, "parameters": {}} for name, summary in configs]
+        items += [
+            {"kind": "config", "name": name, "summary": summary, "parameters": {}}
+            for name, summary in configs
+        ]
     if not items:
         hint = registry.suggest(arguments.kind, [*registry.kinds(), "config"])
         raise registry.ConfigError(f"nothing matches {arguments.kind!r}{hint}")
@@ -32,5 +37,7 @@ def execute(arguments: argparse.Namespace) -> None:
         return
     names = [item["name"] if item["kind"] == "config" else f"{item['kind']}.{item['name']}" for item in items]
     for name, item in zip(names, items, strict=True):
-        settings = ", ".join(key if value is None else f"{key}={value}" for key, value in item["parameters"].items())
+        settings = ", ".join(
+            key if value is None else f"{key}={value}" for key, value in item["parameters"].items()
+        )
         print(f"{name:{max(map(len, names))}}  {item['summary']}" + (f"  ({settings})" if settings else ""))

@@ -17,21 +17,36 @@ def count(text: str) -> int:
 
 def add_config(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     parser.add_argument(
-        "--gin", action="append", default=[], required=required, metavar="FILE", help="a gin file; later ones win"
+        "--gin",
+        action="append",
+        default=[],
+        required=required,
+        metavar="FILE",
+        help="a gin file; later ones win",
     )
-    parser.add_argument("--bind", action="append", default=[], metavar="'NAME = VALUE'", help="one more binding")
+    parser.add_argument(
+        "--bind", action="append", default=[], metavar="'NAME = VALUE'", help="one more binding"
+    )
 
 
 def add_training(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
-    parser.add_argument("--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of generated data")
-    parser.add_argument("--steps", type=count, metavar="N", help="the budget: updates, or frames for an agent")
+    parser.add_argument(
+        "--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of generated data"
+    )
+    parser.add_argument(
+        "--steps", type=count, metavar="N", help="the budget: updates, or frames for an agent"
+    )
 
 
 def add_finished_run(parser: argparse.ArgumentParser, episodes: str) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
-    parser.add_argument("--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of the run's data")
-    parser.add_argument("--split", action="append", default=[], metavar="NAME", help="only this split; may repeat")
+    parser.add_argument(
+        "--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of the run's data"
+    )
+    parser.add_argument(
+        "--split", action="append", default=[], metavar="NAME", help="only this split; may repeat"
+    )
     parser.add_argument("--episodes", type=count, metavar="N", help=episodes)
     parser.add_argument("--device", default="auto", help="a torch device (default: a GPU if there is one)")
 

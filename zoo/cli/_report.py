@@ -7,7 +7,9 @@ from pathlib import Path
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a study's folder, or one run's")
     parser.add_argument("--out", metavar="DIR", help="where the report goes (default: the same folder)")
-    parser.add_argument("--records", metavar="DIR", help="also copy the small JSON records here, to commit them")
+    parser.add_argument(
+        "--records", metavar="DIR", help="also copy the small JSON records here, to commit them"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> None:

@@ -9,8 +9,12 @@ from zoo.cli import _options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_training(parser)
-    parser.add_argument("--seed", type=int, metavar="N", help="seeds the weights, the batches and generated data")
-    parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named after the config)")
+    parser.add_argument(
+        "--seed", type=int, metavar="N", help="seeds the weights, the batches and generated data"
+    )
+    parser.add_argument(
+        "--out", metavar="DIR", help="the run folder (default: under runs/, named after the config)"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> None:
@@ -25,4 +29,6 @@ def execute(arguments: argparse.Namespace) -> None:
     out = arguments.out or Path("runs", f"{Path(arguments.gin[0]).stem}-{digest}")
     results = run(config, out)
     print(run_table(results["metrics"], results.get("quoted")))
-    print(f"\nseed {results['seed']}, {results['steps']:,} {results['unit']}, {results['seconds']:,.0f} s; saved in {out}")
+    print(
+        f"\nseed {results['seed']}, {results['steps']:,} {results['unit']}, {results['seconds']:,.0f} s; saved in {out}"
+    )

@@ -11,11 +11,19 @@ from zoo.cli import _options
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_training(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the study's folder")
-    parser.add_argument("--sweep", action="append", default=[], metavar="'NAME = [A, B]'", help="try each value")
+    parser.add_argument(
+        "--sweep", action="append", default=[], metavar="'NAME = [A, B]'", help="try each value"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", metavar="N", help="in place of the study's own")
-    parser.add_argument("--only", nargs="+", default=[], metavar="CONDITION", help="run these conditions alone")
-    parser.add_argument("--workers", type=_options.count, metavar="N", help="runs at once (default: fill the cores)")
-    parser.add_argument("--ray", metavar="ADDRESS", help="spread the runs over this Ray cluster, such as 'auto'")
+    parser.add_argument(
+        "--only", nargs="+", default=[], metavar="CONDITION", help="run these conditions alone"
+    )
+    parser.add_argument(
+        "--workers", type=_options.count, metavar="N", help="runs at once (default: fill the cores)"
+    )
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="spread the runs over this Ray cluster, such as 'auto'"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -32,5 +40,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if any(out.glob("*/seed-*/results.json")):
         print(write_report(out, out))
     for job, reason in failures.items():
-        print(f"failed: {job.condition}, seed {job.seed}: {reason} (see {job.folder(out) / 'log.txt'})", file=sys.stderr)
+        print(
+            f"failed: {job.condition}, seed {job.seed}: {reason} (see {job.folder(out) / 'log.txt'})",
+            file=sys.stderr,
+        )
     return int(bool(failures))

@@ -20,7 +20,9 @@ def execute(arguments: argparse.Namespace) -> None:
 
     experiment = zoo.load(arguments.run, device=arguments.device)
     out, path = Path(arguments.out or Path(arguments.run, "watch")).expanduser(), None
-    for clip in experiment.watch(_options.selection(arguments), failures=arguments.failures, command=arguments.command):
+    for clip in experiment.watch(
+        _options.selection(arguments), failures=arguments.failures, command=arguments.command
+    ):
         name = re.sub(r"[^\w-]+", "_", clip.name)[:150]
         write_gif(path := out / f"{name}.gif", clip.frames)
         print(path)

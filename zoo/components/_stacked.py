@@ -25,7 +25,9 @@ class StackedLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(copies, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.weight.shape[1] == 1 and torch.is_grad_enabled():  # bmm's gradient would be a slow outer product.
+        if (
+            self.weight.shape[1] == 1 and torch.is_grad_enabled()
+        ):  # bmm's gradient would be a slow outer product.
             return (self.weight.mT * x).sum(1, keepdim=True) + self.bias
         return torch.bmm(self.weight, x).add_(self.bias)
 

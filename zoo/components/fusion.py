@@ -53,10 +53,14 @@ class _Modulation(Fusion):
 
     basis: Tensor
 
-    def __init__(self, shape: tuple[int, int, int], language: int, controls: int, channels: int, size: int) -> None:
+    def __init__(
+        self, shape: tuple[int, int, int], language: int, controls: int, channels: int, size: int
+    ) -> None:
         super().__init__()
         rows, columns, features = shape
-        y, x = torch.meshgrid(torch.arange(rows) - (rows - 1) / 2, torch.arange(columns) - (columns - 1) / 2, indexing="ij")
+        y, x = torch.meshgrid(
+            torch.arange(rows) - (rows - 1) / 2, torch.arange(columns) - (columns - 1) / 2, indexing="ij"
+        )
         self.register_buffer("basis", torch.stack([torch.ones_like(y), y, x]).flatten(1), persistent=False)
         self.size = size
         self.norm = nn.LayerNorm(language)
@@ -72,13 +76,17 @@ class _Modulation(Fusion):
         meaning = self.norm(asked.values)
         control = self.control(meaning)
         if seen.index is None or asked.index is None:
-            cells = self.shrink(self.modulate(seen.dense(), asked._replace(values=control).dense()[:, None, None]))
+            cells = self.shrink(
+                self.modulate(seen.dense(), asked._replace(values=control).dense()[:, None, None])
+            )
         else:  # Each distinct pair of an instruction and a tile is worked out once.
             tiles = len(seen.values)
             pairs = seen.index + (asked.index * tiles)[:, None, None]
             occurs = torch.bincount(pairs.flatten()) > 0
             found = occurs.nonzero().squeeze(1)
-            values = self.modulate(seen.values.index_select(0, found % tiles), control.index_select(0, found // tiles))
+            values = self.modulate(
+                seen.values.index_select(0, found % tiles), control.index_select(0, found // tiles)
+            )
             cells = SharedRows(self.shrink(values), (occurs.cumsum(0) - 1).take(pairs)).dense()
         moments = self.basis @ cells.flatten(1, 2)
         told = asked._replace(values=meaning * _INSTRUCTION_SCALE).dense()
@@ -89,7 +97,9 @@ class _Modulation(Fusion):
 class FiLM(_Modulation):
     """The instruction scales and shifts each channel of the map."""
 
-    def __init__(self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128) -> None:
+    def __init__(
+        self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128
+    ) -> None:
         super().__init__(shape, language, 2 * shape[2], channels, size)
 
     def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
@@ -101,7 +111,9 @@ class FiLM(_Modulation):
 class GatedAttention(_Modulation):
     """The instruction opens or closes each channel of the map."""
 
-    def __init__(self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128) -> None:
+    def __init__(
+        self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128
+    ) -> None:
         super().__init__(shape, language, shape[2], channels, size)
 
     def modulate(self, cells: Tensor, control: Tensor) -> Tensor:

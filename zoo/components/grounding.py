@@ -63,7 +63,9 @@ class GroundingModule(Grounding):
             scores = (self.regularizer(stacked, present.unsqueeze(-1).float()) * query.unsqueeze(1)).sum(-1)
         return Grounded(scores.masked_fill(~present, MASKED).softmax(1), keywords.attention)
 
-    def _binary_scores(self, query: Tensor, attributes: Tensor, present: Tensor, channel: GaussianChannel) -> Tensor:
+    def _binary_scores(
+        self, query: Tensor, attributes: Tensor, present: Tensor, channel: GaussianChannel
+    ) -> Tensor:
         """The channel's values at 0 and 1 are all there is. What every object scores alike is left out."""
         bits = attributes.view(torch.uint8).float()
         mask = present.view(torch.uint8).float().flatten()

@@ -67,7 +67,12 @@ class CommandLanguage(Language):
     """The gSCAN paper's command module: a few keywords, each found by attention."""
 
     def __init__(
-        self, vocabulary: int, *, keywords: Count = 4, keyword_size: Count = 16, command: CommandFactory = CommandModule
+        self,
+        vocabulary: int,
+        *,
+        keywords: Count = 4,
+        keyword_size: Count = 16,
+        command: CommandFactory = CommandModule,
     ) -> None:
         super().__init__()
         self.size = keywords * keyword_size

@@ -89,7 +89,12 @@ class EntReg(GaussianChannel):
     """
 
     def __init__(
-        self, features: int | None = None, sites: int = 1, *, noise: NonNegative = 0.1, penalty: NonNegative = 0.01
+        self,
+        features: int | None = None,
+        sites: int = 1,
+        *,
+        noise: NonNegative = 0.1,
+        penalty: NonNegative = 0.01,
     ) -> None:
         super().__init__(features, sites)
         self.noise, self.penalty = noise, penalty

@@ -47,15 +47,24 @@ class PlainVision(_Convolutional):
     """The three-layer network of section 2. The paper gives no kernels; ours are 3x3 with stride 2."""
 
     def __init__(
-        self, height: int, width: int, atlas: np.ndarray | None = None, *, channels: Sequence[Count] = (64, 64, 32)
+        self,
+        height: int,
+        width: int,
+        atlas: np.ndarray | None = None,
+        *,
+        channels: Sequence[Count] = (64, 64, 32),
     ) -> None:
         pairs = itertools.pairwise([3, *channels])
-        super().__init__(height, width, [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, 2, 1), nn.ReLU())])
+        super().__init__(
+            height, width, [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, 2, 1), nn.ReLU())]
+        )
 
 
 class _Residual(nn.Sequential):
     def __init__(self, channels: int) -> None:
-        super().__init__(*(layer for _ in range(2) for layer in (nn.ReLU(), nn.Conv2d(channels, channels, 3, 1, 1))))
+        super().__init__(
+            *(layer for _ in range(2) for layer in (nn.ReLU(), nn.Conv2d(channels, channels, 3, 1, 1)))
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
@@ -76,7 +85,11 @@ class ResidualVision(_Convolutional):
     ) -> None:
         layers: list[nn.Module] = []
         for a, b in itertools.pairwise([3, *channels]):
-            layers += [nn.Conv2d(a, b, 3, 1, 1), nn.MaxPool2d(3, 2, 1), *(_Residual(b) for _ in range(blocks))]
+            layers += [
+                nn.Conv2d(a, b, 3, 1, 1),
+                nn.MaxPool2d(3, 2, 1),
+                *(_Residual(b) for _ in range(blocks)),
+            ]
         super().__init__(height, width, layers and [*layers, nn.ReLU()])
 
 
@@ -124,8 +137,12 @@ class TileVision(Vision):
         super().__init__()
         self.takes_tiles, self.side = atlas is not None, side if atlas is None else atlas.shape[1]
         if height % self.side or width % self.side or not channels:
-            raise ConfigError(f"vision.tiles needs some channels, and a side that divides the {width}x{height} frame")
-        self.register_buffer("atlas", None if atlas is None else torch.from_numpy(atlas).flatten(1) / 255, persistent=False)
+            raise ConfigError(
+                f"vision.tiles needs some channels, and a side that divides the {width}x{height} frame"
+            )
+        self.register_buffer(
+            "atlas", None if atlas is None else torch.from_numpy(atlas).flatten(1) / 255, persistent=False
+        )
         layers: list[nn.Module] = []
         for a, b in itertools.pairwise([3 * self.side**2, *channels]):
             linear = nn.Linear(a, b, bias=False)  # With no bias, the black floor maps to zero.

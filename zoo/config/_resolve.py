@@ -215,7 +215,9 @@ class _Walk:
         if binding.scope and binding.scope not in scopes:
             return f"nothing runs in the scope {binding.scope!r}{suggest(binding.scope, scopes)}"
         kind = binding.selector.partition(".")[0]
-        kin = sorted(f"{scope}/{name}".lstrip("/") for scope, name in self.reached if name.startswith(f"{kind}."))
+        kin = sorted(
+            f"{scope}/{name}".lstrip("/") for scope, name in self.reached if name.startswith(f"{kind}.")
+        )
         instead = f"; it uses {', '.join(kin)}" if kin else ""
         name = f"{binding.scope}/{binding.selector}".lstrip("/")
         return f"this binding has no effect, because the config does not use {name}{instead}"

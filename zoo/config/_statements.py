@@ -134,7 +134,9 @@ def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) 
     try:
         statements = list(config_parser.ConfigParser(text + "\n", _Delegate()))
     except SyntaxError as error:
-        raise ConfigError(f"{at(error.lineno)}: {error.msg} Strings need quotes, and components an @.") from None
+        raise ConfigError(
+            f"{at(error.lineno)}: {error.msg} Strings need quotes, and components an @."
+        ) from None
     except tokenize.TokenError:
         raise ConfigError(f"{label}: a bracket or a quote is never closed") from None
     except (ValueError, TypeError, RecursionError) as error:

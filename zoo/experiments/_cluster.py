@@ -36,7 +36,9 @@ class Cluster:
     def launch(self, config: Config, folder: Path) -> str | None:
         """Ray retries a job whose node dies, and the job resumes from its checkpoint."""
         threads = config.root.settings["threads"]
-        remote = self._ray.remote(num_cpus=threads, num_gpus=int(config.root.settings["device"].startswith("cuda")))(_job)
+        remote = self._ray.remote(
+            num_cpus=threads, num_gpus=int(config.root.settings["device"].startswith("cuda"))
+        )(_job)
         self._tasks.append(task := remote.remote(config.text(), threads, folder, os.getcwd()))
         try:
             return self._ray.get(task)

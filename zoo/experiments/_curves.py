@@ -40,7 +40,10 @@ class CurveLog:
 
     def thinned(self) -> Curves:
         """Few enough points to commit. The last is always among them."""
-        return {name: points[:: -(len(points) // _RECORDED_POINTS or 1)][::-1] for name, points in self.curves.items()}
+        return {
+            name: points[:: -(len(points) // _RECORDED_POINTS or 1)][::-1]
+            for name, points in self.curves.items()
+        }
 
     def draw(self, path: Path, unit: str) -> None:
         from matplotlib.figure import Figure

@@ -32,26 +32,40 @@ def play(agent: Agent, world: World, count: int, *, film: bool = False) -> Itera
     for done in range(0, count, world.count):
         rows = world.rows[: count - done]
         world.reset(rows)
-        episodes = [Episode(world.texts[row], frames=list(world.images(rows[row : row + 1])) if film else []) for row in rows]
+        episodes = [
+            Episode(world.texts[row], frames=list(world.images(rows[row : row + 1])) if film else [])
+            for row in rows
+        ]
         with agent.acting():
             if agent.head.acts:
                 _act(agent, world, rows, episodes, rng, film)
             else:
                 logits, sides = classify(agent, world, rows)
-                for episode, answer, side in zip(episodes, logits.argmax(1).tolist(), sides.tolist(), strict=True):
+                for episode, answer, side in zip(
+                    episodes, logits.argmax(1).tolist(), sides.tolist(), strict=True
+                ):
                     episode.success, episode.total, episode.length = answer == side, float(answer == side), 1
                     episode.actions.append(("says left", "says right")[answer])
                     episode.frames *= 2
         yield from episodes
 
 
-def _act(agent: Agent, world: World, rows: np.ndarray, episodes: list[Episode], rng: np.random.Generator, film: bool) -> None:
+def _act(
+    agent: Agent,
+    world: World,
+    rows: np.ndarray,
+    episodes: list[Episode],
+    rng: np.random.Generator,
+    film: bool,
+) -> None:
     state, reward, first = agent.initial_state(len(rows)), np.zeros(len(rows)), True
     while rows.size:
         logits, _, state = agent.step(agent.perceive(world, rows, reward, np.full(len(rows), first)), state)
         actions = (logits.cpu().numpy() + rng.gumbel(size=logits.shape)).argmax(1)
         outcome = world.step(rows, actions)
-        for row, action, gained, _, truncated, success in zip(rows, actions, *(x.tolist() for x in outcome), strict=True):
+        for row, action, gained, _, truncated, success in zip(
+            rows, actions, *(x.tolist() for x in outcome), strict=True
+        ):
             episode = episodes[row]
             episode.total, episode.length = episode.total + gained, episode.length + 1
             episode.success, episode.timed_out = success, truncated

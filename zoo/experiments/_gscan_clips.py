@@ -20,10 +20,14 @@ _NO_ANSWER = -1
 _ATTENTION = (255, 150, 0)
 
 
-def with_command(dataset: Dataset, splits: Mapping[str, Split], words: tuple[str, ...]) -> tuple[Dataset, dict[str, Split]]:
+def with_command(
+    dataset: Dataset, splits: Mapping[str, Split], words: tuple[str, ...]
+) -> tuple[Dataset, dict[str, Split]]:
     """Scenes for a typed command: those that the data pairs with it, or else those of its nearest command."""
     pool = Split.join(list(splits.values()))
-    distance = [2 * len(set(words) ^ set(phrase.command)) + (words != phrase.command) for phrase in dataset.phrases]
+    distance = [
+        2 * len(set(words) ^ set(phrase.command)) + (words != phrase.command) for phrase in dataset.phrases
+    ]
     distances = np.array(distance)[pool.phrase]
     scenes = pool[distances == distances.min()]
     if distances.min():
@@ -33,7 +37,9 @@ def with_command(dataset: Dataset, splits: Mapping[str, Split], words: tuple[str
     return dataset, {"-".join(words): scenes}
 
 
-def clips(protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split], count: int, failures: bool) -> Iterator[Clip]:
+def clips(
+    protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split], count: int, failures: bool
+) -> Iterator[Clip]:
     for name, split in splits.items():
         order, left = np.random.default_rng(0).permutation(len(split)), count
         at_once = _SEARCHED_AT_ONCE if failures else count
@@ -43,18 +49,24 @@ def clips(protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split], cou
             attempts = protocol.play(dataset, batch)
             wrong = ~attempts.answers.match(dataset, batch) & (batch.sequence != _NO_ANSWER)
             for i in np.flatnonzero(wrong | (not failures))[:left]:
-                frames = _frames(dataset, batch[i : i + 1], attempts.answers(i), attempts.objects[i], attempts.words[i])
+                frames = _frames(
+                    dataset, batch[i : i + 1], attempts.answers(i), attempts.objects[i], attempts.words[i]
+                )
                 yield Clip(f"{name}-{rows[i]}", frames)
                 left -= 1
             if not left:
                 break
 
 
-def _frames(dataset: Dataset, example: Split, said: Tokens, objects: np.ndarray, words: np.ndarray) -> list[Image.Image]:
+def _frames(
+    dataset: Dataset, example: Split, said: Tokens, objects: np.ndarray, words: np.ndarray
+) -> list[Image.Image]:
     truth = None if example.sequence[0] == _NO_ANSWER else dataset.sequences[example.sequence[0]]
     slip = None
     if truth is not None and said != truth:
-        slip = next(i for i, pair in enumerate(zip((*said, None), (*truth, None), strict=False)) if pair[0] != pair[1])
+        slip = next(
+            i for i, pair in enumerate(zip((*said, None), (*truth, None), strict=False)) if pair[0] != pair[1]
+        )
     header = _command(dataset.phrases[example.phrase[0]].command, words)
     world, frames = Simulator(dataset, example), []
     for step in range(len(said) + 1):
@@ -105,7 +117,11 @@ def _board(dataset: Dataset, example: Split, world: Simulator, attention: np.nda
     side, pitch = 2 * _BOARD, 2 * _BOARD / dataset.grid_size  # Drawn double, then shrunk, for smooth edges.
     image = Image.new("RGB", (side, side), _tint(0))
     draw, largest = ImageDraw.Draw(image), max(4, int(example.objects[0, :, SIZE].max()))
-    shown = [(item, (cell[::-1] + 0.5) * pitch, weight) for item, cell, weight in zip(example.objects[0], world.cells[0], attention, strict=True) if item[SIZE]]
+    shown = [
+        (item, (cell[::-1] + 0.5) * pitch, weight)
+        for item, cell, weight in zip(example.objects[0], world.cells[0], attention, strict=True)
+        if item[SIZE]
+    ]
     for _, (x, y), weight in sorted(shown, key=lambda entry: entry[2]):
         draw.rectangle((x - pitch / 2, y - pitch / 2, x + pitch / 2, y + pitch / 2), _tint(0.6 * weight))
     for edge in np.linspace(0, side - 1, dataset.grid_size + 1):

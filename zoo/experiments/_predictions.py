@@ -16,7 +16,9 @@ from zoo.worlds.gscan.rules import TOKENS
 from zoo.worlds.gscan.writer import Formatter
 
 
-def write_predictions(path: str | os.PathLike[str], protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split]) -> int:
+def write_predictions(
+    path: str | os.PathLike[str], protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split]
+) -> int:
     count, total = 0, sum(map(len, splits.values()))
     with atomic(Path(path).expanduser()) as file, Progress("exporting", total, "episodes") as progress:
         file.write(b"[")
@@ -32,7 +34,11 @@ def _records(protocol: Protocol, dataset: Dataset, split: Split) -> Iterator[dic
     """The format has attention for each token. Ours is one map for the episode, so it is repeated."""
     attempts, formatter, side = protocol.play(dataset, split), Formatter(dataset), dataset.grid_size
     for row in range(len(split)):
-        phrase, said, truth = dataset.phrases[split.phrase[row]], attempts.answers(row), dataset.sequences[split.sequence[row]]
+        phrase, said, truth = (
+            dataset.phrases[split.phrase[row]],
+            attempts.answers(row),
+            dataset.sequences[split.sequence[row]],
+        )
         where = split.objects[row, :, ROW].astype(np.int64) * side + split.objects[row, :, COLUMN]
         cells = np.bincount(where, attempts.objects[row], side**2).round(4).tolist()
         words = attempts.words[row, :, : len(phrase.command)].mean(0).astype(float).round(4).tolist()

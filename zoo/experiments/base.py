@@ -57,7 +57,9 @@ class Experiment:
         """Score the model. `breakdown` adds `by`: grouping -> group -> accuracy and episodes."""
         raise NotImplementedError
 
-    def watch(self, selection: Selection, *, failures: bool = False, command: str | None = None) -> Iterator[Clip]:
+    def watch(
+        self, selection: Selection, *, failures: bool = False, command: str | None = None
+    ) -> Iterator[Clip]:
         raise NotImplementedError
 
 

@@ -24,7 +24,9 @@ FORMAT = 1
 def read_results(path: Path) -> dict[str, Any]:
     results = read_document(path, FORMAT, required=("seed", "steps", "seconds", "metrics"))
     metrics = results["metrics"]
-    if not isinstance(metrics, dict) or not all(isinstance(m, dict) and "accuracy" in m for m in metrics.values()):
+    if not isinstance(metrics, dict) or not all(
+        isinstance(m, dict) and "accuracy" in m for m in metrics.values()
+    ):
         raise ZooError(f"{path}: `metrics` must map each split to an object with `accuracy`")
     return results
 
@@ -37,7 +39,9 @@ def exclusive(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        raise ZooError(f"{folder} is in use by another process; wait for it, or choose another --out") from None
+        raise ZooError(
+            f"{folder} is in use by another process; wait for it, or choose another --out"
+        ) from None
     try:
         sweep_partials(folder)
         yield
@@ -63,7 +67,9 @@ class RunFolder:
     def check(self, config: Config) -> None:
         """Refuse a folder that belongs to a different config."""
         if self.config.exists() and (changes := differences(self.stored_config(), config)):
-            raise ConfigError(f"{self.path} holds a different run: {'; '.join(changes[:3])}. Choose another --out")
+            raise ConfigError(
+                f"{self.path} holds a different run: {'; '.join(changes[:3])}. Choose another --out"
+            )
 
     def begin(self, config: Config) -> None:
         write_text(self.config, f"# The operative config of this run. Format {FORMAT}.\n{config.text()}")
@@ -97,10 +103,14 @@ class RunFolder:
                 continue
             check_version(path, state, FORMAT)
             if damaged:
-                say(f"warning: {damaged[0]} is damaged; using the checkpoint before it, from step {state['step']:,}")
+                say(
+                    f"warning: {damaged[0]} is damaged; using the checkpoint before it, from step {state['step']:,}"
+                )
                 if repair:
                     damaged[0].replace(self.path / "checkpoint.damaged.pt")
             return state
         if damaged:
-            raise ZooError(f"{damaged[0]} is damaged, and no earlier checkpoint is whole; delete it to start again")
+            raise ZooError(
+                f"{damaged[0]} is damaged, and no earlier checkpoint is whole; delete it to start again"
+            )
         return None

@@ -74,7 +74,9 @@ class GscanExperiment(Experiment):
 
     def spec(self) -> dict[str, Any]:
         train = self.dataset.split("train")
-        digest = hashlib.sha256(repr(([p.command for p in self.dataset.phrases], self.dataset.sequences)).encode())
+        digest = hashlib.sha256(
+            repr(([p.command for p in self.dataset.phrases], self.dataset.sequences)).encode()
+        )
         for array in (train.phrase, train.sequence, train.agent, train.objects):
             digest.update(np.ascontiguousarray(array))
         return {
@@ -107,7 +109,9 @@ class GscanExperiment(Experiment):
         names = selection.splits or [name for name in filled if name != "train"] or filled
         if not names:
             raise DataError(f"{dataset.origin}: has no examples")
-        return dataset, {name: _sample(dataset.split(name), selection.episodes or self._episodes) for name in names}
+        return dataset, {
+            name: _sample(dataset.split(name), selection.episodes or self._episodes) for name in names
+        }
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
         dataset, splits = self._select(selection or Selection())
@@ -118,7 +122,9 @@ class GscanExperiment(Experiment):
                 outcomes[name] = correct = attempts.answers.match(dataset, split)
                 metrics[name] = score(correct)
                 if (known := split.target >= 0).any():
-                    metrics[name]["grounding"] = float((attempts.objects.argmax(1) == split.target)[known].mean())
+                    metrics[name]["grounding"] = float(
+                        (attempts.objects.argmax(1) == split.target)[known].mean()
+                    )
                 if breakdown:
                     groups = _groups(dataset, split).items()
                     metrics[name]["by"] = {label: score_groups(correct, group) for label, group in groups}
@@ -138,7 +144,9 @@ class GscanExperiment(Experiment):
 
         return write_predictions(path, self.protocol, *self._select(selection or Selection()))
 
-    def watch(self, selection: Selection, *, failures: bool = False, command: str | None = None) -> Iterator[Clip]:
+    def watch(
+        self, selection: Selection, *, failures: bool = False, command: str | None = None
+    ) -> Iterator[Clip]:
         from zoo.experiments._gscan_clips import clips, with_command
 
         dataset, splits = self._select(replace(selection, episodes=None))
@@ -154,7 +162,9 @@ def _sample(split: Split, count: int | None) -> Split:
 
 
 def _groups(dataset: Dataset, split: Split) -> dict[str, np.ndarray]:
-    directions = np.array([[compass(rows, columns) or "here" for columns in (-1, 0, 1)] for rows in (-1, 0, 1)])
+    directions = np.array(
+        [[compass(rows, columns) or "here" for columns in (-1, 0, 1)] for rows in (-1, 0, 1)]
+    )
     signs = np.sign(split.targets()[:, ROW:].astype(np.int64) - split.agent[:, :2]) + 1
     return {
         "verb": np.array([phrase.verb for phrase in dataset.phrases])[split.phrase],

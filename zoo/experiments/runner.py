@@ -72,7 +72,9 @@ def load_run(path: str | os.PathLike[str], *, device: str = "cpu") -> Experiment
     if state["step"] < settings.steps:
         say(f"warning: {folder.path} has taken only {state['step']:,} of its {settings.steps:,} steps")
     with torch.random.fork_rng([]):
-        experiment = settings.experiment(Context(settings.seed, choose_device(device), json.loads(state["spec"])))
+        experiment = settings.experiment(
+            Context(settings.seed, choose_device(device), json.loads(state["spec"]))
+        )
     experiment.model.load_state_dict(state["model"])
     experiment.model.eval()
     return experiment
@@ -87,7 +89,10 @@ class _Clock:
 
     def read(self) -> dict[str, float]:
         passed = (time.monotonic() - self._started[0], time.process_time() - self._started[1])
-        return {name: round(before + now, 1) for (name, before), now in zip(self.earlier.items(), passed, strict=True)}
+        return {
+            name: round(before + now, 1)
+            for (name, before), now in zip(self.earlier.items(), passed, strict=True)
+        }
 
 
 @contextlib.contextmanager
@@ -124,14 +129,20 @@ def _train(
             try:
                 values = learner.train(start, step)
             except Diverged as error:
-                kept = f"the checkpoint from step {saved_step:,} is kept" if saved_step else "there is no checkpoint"
+                kept = (
+                    f"the checkpoint from step {saved_step:,} is kept"
+                    if saved_step
+                    else "there is no checkpoint"
+                )
                 raise Diverged(f"{error}; {kept}. Try a lower learning rate") from None
             if step * settings.evaluations // settings.steps > start * settings.evaluations // settings.steps:
                 values |= {ACCURACY + name: value for name, value in experiment.monitor().items()}
             log.add(step, values)
             if step == settings.steps or time.monotonic() - saved_at >= settings.checkpoint_seconds:
                 weights = {"model": experiment.model.state_dict(), "learner": learner.state_dict()}
-                folder.save_checkpoint({"step": step, "spec": spec, "curves": log.curves, "clock": clock.read(), **weights})
+                folder.save_checkpoint(
+                    {"step": step, "spec": spec, "curves": log.curves, "clock": clock.read(), **weights}
+                )
                 saved_step, saved_at = step, time.monotonic()
             shown = [name for name in log.curves if name in ("loss", "return") or name.startswith(ACCURACY)]
             progress.update(step, "  ".join(f"{name} {log.curves[name][-1][1]:.3g}" for name in shown))

@@ -34,7 +34,9 @@ def run_study(
     """
     root = Path(out).expanduser().resolve()
     if unknown := set(only) - set(study.conditions):
-        raise ConfigError(f"the study has no condition {min(unknown)!r}; it has {', '.join(study.conditions)}")
+        raise ConfigError(
+            f"the study has no condition {min(unknown)!r}; it has {', '.join(study.conditions)}"
+        )
     with exclusive(root):
         configs = study.check(root)
         study.save(root)
@@ -46,11 +48,15 @@ def run_study(
         threads = max(configs[job.condition].root.settings["threads"] for job in jobs)
         if ray is None:
             processes = _Processes()
-            return _drive(jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop)
+            return _drive(
+                jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop
+            )
         from zoo.experiments._cluster import Cluster
 
         with Cluster(ray) as cluster:
-            return _drive(jobs, configs, root, workers or max(1, cluster.cores // threads), cluster.launch, cluster.stop)
+            return _drive(
+                jobs, configs, root, workers or max(1, cluster.cores // threads), cluster.launch, cluster.stop
+            )
 
 
 def _drive(
@@ -63,13 +69,18 @@ def _drive(
 ) -> dict[Job, str]:
     failures = {}
     with ThreadPoolExecutor(workers) as pool, Progress("study", len(jobs), "runs") as progress:
-        futures = {pool.submit(launch, with_seed(configs[job.condition], job.seed), job.folder(root)): job for job in jobs}
+        futures = {
+            pool.submit(launch, with_seed(configs[job.condition], job.seed), job.folder(root)): job
+            for job in jobs
+        }
         try:
             for done, future in enumerate(as_completed(futures), 1):
                 job = futures[future]
                 if (failure := future.result()) is not None:
                     failures[job] = failure
-                say(f"{job.condition}, seed {job.seed}: {'finished' if failure is None else f'FAILED: {failure}'}")
+                say(
+                    f"{job.condition}, seed {job.seed}: {'finished' if failure is None else f'FAILED: {failure}'}"
+                )
                 progress.update(done)
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -97,7 +108,9 @@ def run_in_process(config: str, threads: int, folder: Path, stopping: threading.
     with tempfile.TemporaryDirectory() as scratch, log.open("ab") as output:
         write_text(file := Path(scratch, "run.gin"), config)
         command = [sys.executable, "-m", "zoo.run", "--gin", str(file), "--out", str(folder)]
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment)
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment
+        )
         try:
             while process.poll() is None and not stopping.wait(0.1):
                 pass
@@ -106,4 +119,6 @@ def run_in_process(config: str, threads: int, folder: Path, stopping: threading.
             status = process.wait()
     if status < 0:
         return f"killed by signal {-status}"
-    return None if status == 0 else (log.read_text(errors="replace").strip().splitlines() or ["no output"])[-1]
+    return (
+        None if status == 0 else (log.read_text(errors="replace").strip().splitlines() or ["no output"])[-1]
+    )

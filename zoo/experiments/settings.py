@@ -46,10 +46,15 @@ def overrides(
     binds = []
     if data is not None:
         path = str(Path(data).expanduser().resolve())
-        binds += [Bind("experiment.gscan.data = @data.file", "--data"), Bind(f"data.file.path = {path!r}", "--data")]
+        binds += [
+            Bind("experiment.gscan.data = @data.file", "--data"),
+            Bind(f"data.file.path = {path!r}", "--data"),
+        ]
     binds += map(Bind, bindings)
     numbers = {"seed": seed, "steps": steps}.items()
-    return binds + [Bind(f"run.{name} = {value}", f"--{name}") for name, value in numbers if value is not None]
+    return binds + [
+        Bind(f"run.{name} = {value}", f"--{name}") for name, value in numbers if value is not None
+    ]
 
 
 def identity(config: Config) -> dict[str, str]:

@@ -52,10 +52,16 @@ class SituatedExperiment(Experiment):
 
     def spec(self) -> dict[str, Any]:
         spaces = self.model.spaces
-        return {"frame": [spaces.height, spaces.width], "words": list(spaces.words), "actions": list(spaces.actions)}
+        return {
+            "frame": [spaces.height, spaces.width],
+            "words": list(spaces.words),
+            "actions": list(spaces.actions),
+        }
 
     def learner(self, steps: int) -> Learner:
-        return self._learner(self.model, Arena(functools.partial(_training_world, self.world), self._agent, steps))
+        return self._learner(
+            self.model, Arena(functools.partial(_training_world, self.world), self._agent, steps)
+        )
 
     def monitor(self) -> dict[str, float]:
         metrics = self.evaluate(Selection(episodes=self._monitored))
@@ -68,15 +74,21 @@ class SituatedExperiment(Experiment):
             with contextlib.closing(self.world(min(count, self._at_once), split)) as world:
                 episodes = list(play(self.model, world, count))
                 success = np.array([episode.success for episode in episodes])
-                metrics[split] = score(success) | world.measures(np.array([episode.total for episode in episodes]))
+                metrics[split] = score(success) | world.measures(
+                    np.array([episode.total for episode in episodes])
+                )
             metrics[split]["timed_out"] = float(np.mean([episode.timed_out for episode in episodes]))
             if breakdown:
                 texts = [episode.text or "none" for episode in episodes]
                 groupings = {"first word": [text.split()[0] for text in texts], "instruction": texts}
-                metrics[split]["by"] = {name: score_groups(success, groups) for name, groups in groupings.items()}
+                metrics[split]["by"] = {
+                    name: score_groups(success, groups) for name, groups in groupings.items()
+                }
         return metrics
 
-    def watch(self, selection: Selection, *, failures: bool = False, command: str | None = None) -> Iterator[Clip]:
+    def watch(
+        self, selection: Selection, *, failures: bool = False, command: str | None = None
+    ) -> Iterator[Clip]:
         from zoo.experiments._drawing import episode_frames
 
         count = selection.episodes or 1
@@ -85,7 +97,9 @@ class SituatedExperiment(Experiment):
                 if command is not None:
                     world.ask(command)
                 played = play(self.model, world, max(count, _SEARCHED_FOR_FAILURES * failures), film=True)
-                chosen = ((n, episode) for n, episode in enumerate(played) if not (failures and episode.success))
+                chosen = (
+                    (n, episode) for n, episode in enumerate(played) if not (failures and episode.success)
+                )
                 for number, episode in itertools.islice(chosen, count):
                     frames = episode_frames(episode.text, episode.frames, episode.actions, _verdict(episode))
                     yield Clip(f"{split if command is None else 'command'}-{number}", frames)

@@ -80,7 +80,10 @@ class Study:
 
     def config(self, condition: str) -> Config:
         lines = self.conditions[condition]
-        files = [find_config(line, self.base) if _is_file(line) else Bind(line, f"condition {condition}:") for line in lines]
+        files = [
+            find_config(line, self.base) if _is_file(line) else Bind(line, f"condition {condition}:")
+            for line in lines
+        ]
         last = max((index for index, line in enumerate(lines) if _is_file(line)), default=-1) + 1
         return load_config([*files[:last], *overrides(data=self.data), *files[last:]])
 
@@ -90,15 +93,22 @@ class Study:
             raise ConfigError("a study needs at least one condition and one seed")
         if len(self.conditions) * len(self.seeds) > MAX_RUNS:
             raise ConfigError(f"the study has more than the limit of {MAX_RUNS:,} runs")
-        for noun, names in (("seed", list(self.seeds)), ("condition", [name.lower() for name in self.conditions])):
+        for noun, names in (
+            ("seed", list(self.seeds)),
+            ("condition", [name.lower() for name in self.conditions]),
+        ):
             if len(set(names)) < len(names):
                 raise ConfigError(f"the study repeats the {noun} {max(names, key=names.count)!r}")
         for name in self.conditions:
             if not _NAME.fullmatch(name):
-                raise ConfigError(f"the condition {name!r} names a folder: use up to 120 letters, digits and _.,=+-")
+                raise ConfigError(
+                    f"the condition {name!r} names a folder: use up to 120 letters, digits and _.,=+-"
+                )
         for name in itertools.chain(*(t.conditions for t in self.tables), *(test[:2] for test in self.tests)):
             if name not in self.conditions:
-                raise ConfigError(f"a table or test names the unknown condition {name!r}{suggest(name, self.conditions)}")
+                raise ConfigError(
+                    f"a table or test names the unknown condition {name!r}{suggest(name, self.conditions)}"
+                )
         configs = {name: self.config(name) for name in self.conditions}
         for job in self.jobs():
             RunFolder(job.folder(root)).check(with_seed(configs[job.condition], job.seed))
@@ -113,9 +123,15 @@ class Study:
         seeds = list(self.seeds)
         if (root / MANIFEST).exists():
             earlier = Study.open(root)
-            conditions |= {name: list(lines) for name, lines in earlier.conditions.items() if name not in conditions}
+            conditions |= {
+                name: list(lines) for name, lines in earlier.conditions.items() if name not in conditions
+            }
             seeds = sorted({*seeds, *earlier.seeds})
-        content = asdict(self) | {"conditions": conditions, "seeds": seeds, "data": self.data and Path(self.data).name}
+        content = asdict(self) | {
+            "conditions": conditions,
+            "seeds": seeds,
+            "data": self.data and Path(self.data).name,
+        }
         del content["base"]
         write_document(root / MANIFEST, FORMAT, content)
 
@@ -146,7 +162,9 @@ def load_study(
     studies = [path for path in paths if binds(path, "settings.study")]
     overlays = [str(path) for path in paths if path not in studies]
     if not studies:
-        ours.insert(0, Bind(f"study.title = {paths[0].stem!r}\nstudy.conditions = {{{_slug(paths[0].stem)!r}: []}}"))
+        ours.insert(
+            0, Bind(f"study.title = {paths[0].stem!r}\nstudy.conditions = {{{_slug(paths[0].stem)!r}: []}}")
+        )
     settings: StudySettings = load_config([*studies, *ours], "study").root.factory()()
     study = Study(
         {name: [*lines, *overlays, *theirs] for name, lines in settings.conditions.items()},
@@ -179,7 +197,9 @@ def _swept(study: Study, sweep: str) -> Study:
     except (SyntaxError, AttributeError, ValueError, RecursionError):
         values = []
     if not values or "\n" in text:
-        raise ConfigError(f"--sweep {sweep!r}: write a name and a list on one line, as in 'run.steps = [100, 200]'")
+        raise ConfigError(
+            f"--sweep {sweep!r}: write a name and a list on one line, as in 'run.steps = [100, 200]'"
+        )
     if name.endswith("run.seed"):
         raise ConfigError(f"--sweep {sweep!r}: a study sets the seed itself; use --seeds")
     labels = [f"{_slug(name.rpartition('.')[2])}={_slug(value)}" for value in values]

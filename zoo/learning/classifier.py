@@ -30,7 +30,9 @@ class FirstFrame(Learner):
 
     unit = "frames"
 
-    def __init__(self, agent: Agent, arena: Arena, *, batch_size: Count = 64, optimizer: OptimizerFactory = Adam) -> None:
+    def __init__(
+        self, agent: Agent, arena: Arena, *, batch_size: Count = 64, optimizer: OptimizerFactory = Adam
+    ) -> None:
         if not isinstance(arena, Arena) or agent.head.acts:
             raise ConfigError("learner.classifier needs a situated agent with @head.classifier")
         self._agent, self._world, self.steps_per_update = agent, arena.world(batch_size), batch_size

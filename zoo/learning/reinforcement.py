@@ -19,7 +19,9 @@ class _OnPolicy(Learner):
 
     unit = "frames"
 
-    def __init__(self, algorithm: Any, collector: Any, guidance: Guidance, steps: int, cooldown: float) -> None:
+    def __init__(
+        self, algorithm: Any, collector: Any, guidance: Guidance, steps: int, cooldown: float
+    ) -> None:
         from tianshou.trainer import OnPolicyTrainerParams
 
         self.algorithm, self.collector, self.steps_per_update = algorithm, collector, collector.buffer.maxsize
@@ -48,14 +50,19 @@ class _OnPolicy(Learner):
         if gathered["episodes"]:
             values |= {name: gathered[name] / gathered["episodes"] for name in ("return", "episode_length")}
         if "policy_lag" in gathered:
-            values |= {"policy_lag": gathered["policy_lag"] / updates, "actors_replaced": gathered["actors_replaced"]}
+            values |= {
+                "policy_lag": gathered["policy_lag"] / updates,
+                "actors_replaced": gathered["actors_replaced"],
+            }
         return values
 
     def _before_collecting(self, epoch: int, env_step: int) -> None:
         progress, self._step = self._step / self._steps, self._step + self.steps_per_update
         self.collector.help = self._guidance(progress)
         self.algorithm.guidance_weight = self.collector.help.weight
-        self.algorithm.rate_scale = float(np.clip((1 - progress) / self._cooldown, 0, 1)) if self._cooldown else 1.0
+        self.algorithm.rate_scale = (
+            float(np.clip((1 - progress) / self._cooldown, 0, 1)) if self._cooldown else 1.0
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return self.algorithm.optimizer.state_dict()
@@ -71,7 +78,9 @@ def _policy(agent: Agent, arena: Arena, name: str) -> Any:
     if not isinstance(arena, Arena):
         raise ConfigError(f"learner.{name} needs a world, and this experiment has a data set")
     if not agent.head.acts:
-        raise ConfigError(f"learner.{name} needs a head that acts; a classifier head goes with @learner.classifier")
+        raise ConfigError(
+            f"learner.{name} needs a head that acts; a classifier head goes with @learner.classifier"
+        )
     from zoo.learning.onpolicy.policy import AgentPolicy
 
     return AgentPolicy(agent)
@@ -108,7 +117,9 @@ class VTrace(_OnPolicy):
 
         objective = Objective(discount, trace_decay, policy_weight, value_weight, entropy_weight)
         algorithm = VTraceAlgorithm(policy, optimizer(agent.parameters()), objective, rho_clip, trace_clip)
-        super().__init__(algorithm, actors().collector(policy, arena, envs, unroll), guidance(), arena.steps, cooldown)
+        super().__init__(
+            algorithm, actors().collector(policy, arena, envs, unroll), guidance(), arena.steps, cooldown
+        )
 
 
 @register("learner", "ppo")
@@ -140,4 +151,6 @@ class PPO(_OnPolicy):
 
         objective = Objective(discount, trace_decay, policy_weight, value_weight, entropy_weight)
         algorithm = PPOAlgorithm(policy, optimizer(agent.parameters()), objective, clip, epochs, minibatches)
-        super().__init__(algorithm, actors().collector(policy, arena, envs, unroll), guidance(), arena.steps, cooldown)
+        super().__init__(
+            algorithm, actors().collector(policy, arena, envs, unroll), guidance(), arena.steps, cooldown
+        )

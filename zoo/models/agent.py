@@ -118,7 +118,9 @@ class Agent(nn.Module):
         if self._meanings is None:
             return SharedRows(self.language(instructions[list(example.values())]), index)
         if new := [key for key in example if key not in self._meanings]:
-            self._meanings.update(zip(new, self.language(instructions[[example[key] for key in new]]), strict=True))
+            self._meanings.update(
+                zip(new, self.language(instructions[[example[key] for key in new]]), strict=True)
+            )
         return SharedRows(torch.stack([self._meanings[key] for key in example]), index)
 
 

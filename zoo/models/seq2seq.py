@@ -63,12 +63,19 @@ class Seq2seq(nn.Module):
         self.vocabulary = vocabulary  # The two ids after it mark a command's start and end.
         self.word_embedding = nn.Embedding(vocabulary + 2, embedding, padding_idx=0)
         self.encoder = nn.LSTM(embedding, size, batch_first=True, bidirectional=True)
-        self.convolutions = nn.ModuleList(nn.Conv2d(attributes + AGENT_CHANNELS, filters, k, padding="same") for k in kernels)
-        self.word_attention, self.grid_attention = _Attention(size, size), _Attention(filters * len(kernels), size)
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(attributes + AGENT_CHANNELS, filters, k, padding="same") for k in kernels
+        )
+        self.word_attention, self.grid_attention = (
+            _Attention(size, size),
+            _Attention(filters * len(kernels), size),
+        )
         self.bridge, self.condition = nn.Linear(size, size), nn.Linear(2 * size, size)
         self.token_embedding = nn.Embedding(PADDING + 1, size, padding_idx=PADDING)
         self.decoder = nn.LSTMCell(3 * size, size)
-        self.output = nn.Sequential(nn.Linear(4 * size, size, bias=False), nn.Linear(size, PADDING + 1, bias=False))
+        self.output = nn.Sequential(
+            nn.Linear(4 * size, size, bias=False), nn.Linear(size, PADDING + 1, bias=False)
+        )
         self.dropout, self.grid_dropout = nn.Dropout(dropout), nn.Dropout(grid_dropout)
 
     def encode(self, words: Tensor, grid: Tensor) -> Decoding:
@@ -77,18 +84,26 @@ class Seq2seq(nn.Module):
         marked = nn.functional.pad(words, (1, 1)).scatter(1, lengths[:, None] - 1, self.vocabulary + 1)
         marked[:, 0] = self.vocabulary
         embedded = self.dropout(self.word_embedding(marked))
-        packed, (final, _) = self.encoder(pack_padded_sequence(embedded, lengths.cpu(), True, enforce_sorted=False))
-        states = pad_packed_sequence(packed, True, total_length=marked.shape[1])[0].unflatten(-1, (2, -1)).sum(2)
+        packed, (final, _) = self.encoder(
+            pack_padded_sequence(embedded, lengths.cpu(), True, enforce_sorted=False)
+        )
+        states = (
+            pad_packed_sequence(packed, True, total_length=marked.shape[1])[0].unflatten(-1, (2, -1)).sum(2)
+        )
         maps = torch.cat([convolution(grid.permute(0, 3, 1, 2)) for convolution in self.convolutions], dim=1)
         cells = self.grid_dropout(maps.permute(0, 2, 3, 1).flatten(1, 2).relu())
         hidden = self.bridge(final.sum(0)).tanh()
-        return Decoding(self.word_attention.key(states), marked == 0, self.grid_attention.key(cells), hidden, hidden)
+        return Decoding(
+            self.word_attention.key(states), marked == 0, self.grid_attention.key(cells), hidden, hidden
+        )
 
     def forward(self, previous: Tensor, state: Decoding) -> tuple[Tensor, Decoding, Tensor, Tensor]:
         """One step: the next token's logits, the new state, and the attention over words and over cells."""
         token = self.dropout(self.token_embedding(previous))
         read, on_words = self.word_attention(state.hidden, state.words, state.absent)
-        seen, on_cells = self.grid_attention(self.condition(torch.cat([state.hidden, read], dim=1)).tanh(), state.cells)
+        seen, on_cells = self.grid_attention(
+            self.condition(torch.cat([state.hidden, read], dim=1)).tanh(), state.cells
+        )
         hidden, cell = self.decoder(torch.cat([token, read, seen], dim=1), (state.hidden, state.cell))
         logits = self.output(torch.cat([token, hidden, read, seen], dim=1))
         return logits, state._replace(hidden=hidden, cell=cell), on_words, on_cells

@@ -12,7 +12,11 @@ from zoo.components.transducer import SlotTransducer, TransducerFactory
 from zoo.worlds.gscan.rules import LEFT, RIGHT, STAY, TURNS, VERBS, WALK
 
 STOP = len(VERBS)  # The action that follows the three tokens which move the agent.
-FILLERS = (STAY, LEFT, RIGHT)  # The tokens that a manner may add. The transducer's symbol is the index plus one.
+FILLERS = (
+    STAY,
+    LEFT,
+    RIGHT,
+)  # The tokens that a manner may add. The transducer's symbol is the index plus one.
 _NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
@@ -54,7 +58,11 @@ class UnaidedModel(nn.Module):
         self.action = prediction(vocabulary, 2 + len(_NEIGHBOURS), 0, [STOP + 1])
         self.repeat = prediction(vocabulary, attributes, 0, [max_repeats])
         self.manner = transducer(vocabulary, 3, len(FILLERS) + 1)
-        tables = {"neighbours": _NEIGHBOURS, "turns": [[*t, -1, -1][:2] for t in TURNS], "fillers": [-1, *FILLERS]}
+        tables = {
+            "neighbours": _NEIGHBOURS,
+            "turns": [[*t, -1, -1][:2] for t in TURNS],
+            "fillers": [-1, *FILLERS],
+        }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
@@ -65,17 +73,23 @@ class UnaidedModel(nn.Module):
         keywords = (head.command(words).values for head in (self.direction, self.action))
         return Plan(grounded, next(keywords), next(keywords), repeats, self.manner(words))
 
-    def forward(self, plan: Plan, present: Tensor, positions: Tensor, walls: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, plan: Plan, present: Tensor, positions: Tensor, walls: Tensor, first: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The logits of the next move's direction and action.
 
         `positions` is `[batch, objects, 2]` and `walls` is `[batch, 4]`, both in the agent's frame.
         """
         ahead, right = positions.unsqueeze(1).unbind(-1)
-        adjacent = (ahead == self.neighbours[:, :1]) & (right == self.neighbours[:, 1:]) & present.unsqueeze(1)
+        adjacent = (
+            (ahead == self.neighbours[:, :1]) & (right == self.neighbours[:, 1:]) & present.unsqueeze(1)
+        )
         occupied = (adjacent.any(-1) | (walls == 0)).float()
         target = plan.grounded.select(positions)
         (direction,) = self.direction.decide(plan.direction_keyword, target, first)
-        (action,) = self.action.decide(plan.action_keyword, torch.cat([target, occupied], dim=1), first[:, :0])
+        (action,) = self.action.decide(
+            plan.action_keyword, torch.cat([target, occupied], dim=1), first[:, :0]
+        )
         return direction, action
 
     def speak(self, plan: Plan, present: Tensor, positions: Tensor, walls: Tensor, first: Tensor) -> Tensor:
@@ -85,9 +99,9 @@ class UnaidedModel(nn.Module):
         before, between, after = self.fillers[symbols * (symbols > 0).cumprod(-1)].unbind(1)
         repeats = torch.where(action == WALK, 1, plan.repeats.argmax(1) + 1) * (action != STOP)
         moves = [
-            torch.cat([before, self.turns[direction * (time == 0)], between, action[:, None], after], dim=1).masked_fill(
-                (repeats <= time)[:, None], -1
-            )
+            torch.cat(
+                [before, self.turns[direction * (time == 0)], between, action[:, None], after], dim=1
+            ).masked_fill((repeats <= time)[:, None], -1)
             for time in range(self.max_repeats)
         ]
         return torch.cat(moves, dim=1)

@@ -27,7 +27,9 @@ def bar_chart(scores: Scores) -> bytes:
         figure = Figure(figsize=(10, max(3.6, 0.2 * len(scores.rows))), layout="constrained")
         axes, width = figure.subplots(), 0.8 / len(scores.rows)
         for number, row in enumerate(scores.rows):
-            figures = np.array([[*row.figures.get(split, [np.nan]), 0.0][:2] for split in scores.columns]).reshape(-1, 2)
+            figures = np.array(
+                [[*row.figures.get(split, [np.nan]), 0.0][:2] for split in scores.columns]
+            ).reshape(-1, 2)
             quoted = row.seeds is None
             axes.bar(
                 np.arange(len(figures)) - 0.4 + (number + 0.5) * width,
@@ -48,7 +50,9 @@ def bar_chart(scores: Scores) -> bytes:
 
 def learning_curves(records: Records) -> bytes | None:
     """A panel for each monitored split. Lines are means over seeds, and bands their range."""
-    panels: dict[str, dict[str, dict[float, list[float]]]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    panels: dict[str, dict[str, dict[float, list[float]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
     unit = "steps"
     for condition, runs in records.runs.items():
         for run in runs:
@@ -61,10 +65,14 @@ def learning_curves(records: Records) -> bytes | None:
     with matplotlib.rc_context(_TEXT_AS_IS):  # type: ignore[arg-type]
         figure = Figure(figsize=(10, max(3.6, 0.2 * len(records.runs))), layout="constrained")
         handles = {}
-        for axes, (split, lines) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for axes, (split, lines) in zip(
+            figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+        ):
             for condition, seen in lines.items():
                 number, steps = list(records.runs).index(condition), sorted(seen)
-                low, mean, high = ([reduce(seen[step]) for step in steps] for reduce in (np.min, np.mean, np.max))
+                low, mean, high = (
+                    [reduce(seen[step]) for step in steps] for reduce in (np.min, np.mean, np.max)
+                )
                 color, style = _COLORS(number % 10), ("-", "--", ":")[number // 10 % 3]
                 (handles[f" {condition}"],) = axes.plot(steps, mean, style, color=color, marker=".")
                 axes.fill_between(steps, low, high, color=color, alpha=0.15, linewidth=0)

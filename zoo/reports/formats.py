@@ -37,7 +37,15 @@ def latex(sheet: Sheet) -> str:
     header, *body = (" & ".join(cell.translate(escape) for cell in row) + r" \\" for row in sheet.rows)
     caption = f"{sheet.title}. {sheet.note}".translate(escape)
     opening = rf"\begin{{tabular}}{{l{'r' * (len(sheet.rows[0]) - 1)}}}"
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", opening, r"\toprule", header, r"\midrule"]
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{caption}}}",
+        opening,
+        r"\toprule",
+        header,
+        r"\midrule",
+    ]
     return "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
 

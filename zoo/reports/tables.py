@@ -37,11 +37,17 @@ class Scores(NamedTuple):
 
     def sheet(self) -> Sheet:
         body = [
-            [row.label, "quoted" if row.seeds is None else str(row.seeds), *(spell(row.figures.get(s)) for s in self.columns)]
+            [
+                row.label,
+                "quoted" if row.seeds is None else str(row.seeds),
+                *(spell(row.figures.get(s)) for s in self.columns),
+            ]
             for row in self.rows
         ]
         note = f" Quoted from: {'; '.join(self.sources)}." if self.sources else ""
-        return Sheet(self.title, [["Condition", "Seeds", *self.columns.values()], *body], f"Percent, mean ± SD.{note}")
+        return Sheet(
+            self.title, [["Condition", "Seeds", *self.columns.values()], *body], f"Percent, mean ± SD.{note}"
+        )
 
 
 def values(runs: Sequence[Mapping[str, Any]], split: str, metric: str) -> list[float]:
@@ -51,7 +57,9 @@ def values(runs: Sequence[Mapping[str, Any]], split: str, metric: str) -> list[f
 
 def scores(records: Records, table: Table) -> Scores:
     conditions = {name: records.runs[name] for name in table.conditions or records.runs}
-    measured = list(dict.fromkeys(split for runs in conditions.values() for run in runs for split in run["metrics"]))
+    measured = list(
+        dict.fromkeys(split for runs in conditions.values() for run in runs for split in run["metrics"])
+    )
     splits = list(table.splits or [split for split in measured if split != "dev"] or measured)
     rows, sources, seen = [], [], set()
 
@@ -63,13 +71,17 @@ def scores(records: Records, table: Table) -> Scores:
 
     for name, runs in conditions.items():
         estimates = {s: estimate(found) for s in splits if (found := values(runs, s, table.metric))}
-        figures = {s: [100 * part for part in (e.mean, e.sd) if part is not None] for s, e in estimates.items()}
+        figures = {
+            s: [100 * part for part in (e.mean, e.sd) if part is not None] for s, e in estimates.items()
+        }
         rows.append(Row(name, len(runs), figures))
         add_quote(runs[0].get("quoted") if runs else None)
     for key in table.quoted:
         add_quote(key)
     lettered = any(split in SPLIT_LABELS and split != "test" for split in splits)
-    columns = {split: SPLIT_LABELS[split][0] if lettered and split in SPLIT_LABELS else split for split in splits}
+    columns = {
+        split: SPLIT_LABELS[split][0] if lettered and split in SPLIT_LABELS else split for split in splits
+    }
     return Scores(table.title, columns, rows, list(dict.fromkeys(sources)))
 
 
@@ -88,14 +100,18 @@ def tests(records: Records) -> Sheet:
         difference = f"{100 * (np.mean(a) - np.mean(b)):+.2f}" if a and b else ""
         figures = [f"t({test.degrees}) = {test.t:.2f}", f"{test.p:.2g}"] if test else ["", ""]
         rows.append([f"{first} against {second}", f"{split} {metric}", difference, *figures, finding])
-    return Sheet("Tests", rows, "Student's t-test over seeds, two-sided, at p < 0.05. Differences are in points.")
+    return Sheet(
+        "Tests", rows, "Student's t-test over seeds, two-sided, at p < 0.05. Differences are in points."
+    )
 
 
 def details(records: Records) -> Sheet:
     """Every measure of every condition, with its interval and each seed's value."""
     rows = [["condition", "split", "metric", "seeds", "mean", "sd", "ci95_low", "ci95_high", "values"]]
     for name, runs in records.runs.items():
-        measures = dict.fromkeys((split, key) for run in runs for split, found in run["metrics"].items() for key in found)
+        measures = dict.fromkeys(
+            (split, key) for run in runs for split, found in run["metrics"].items() for key in found
+        )
         for split, metric in measures:
             if metric != "episodes" and (found := values(runs, split, metric)):
                 mean, sd, seeds, interval = estimate(found)
@@ -108,13 +124,21 @@ def methods(records: Records) -> Sheet:
     """Each condition's command, budget and hardware."""
     rows, hardware = [["Condition", "Seeds", "Budget", "Core-minutes a run", "Arguments of zoo.run"]], set()
     for name, runs in records.runs.items():
-        flags = [part for line in records.study.conditions[name] for part in ("--gin" if line.endswith(".gin") else "--bind", line)]
+        flags = [
+            part
+            for line in records.study.conditions[name]
+            for part in ("--gin" if line.endswith(".gin") else "--bind", line)
+        ]
         flags += ["--data", records.study.data] if records.study.data else []
         budgets = dict.fromkeys(f"{run['steps']:,} {run.get('unit', 'steps')}" for run in runs)
-        minutes = f"{np.mean([run.get('cpu_seconds', run['seconds']) for run in runs]) / 60:.1f}" if runs else ""
+        minutes = (
+            f"{np.mean([run.get('cpu_seconds', run['seconds']) for run in runs]) / 60:.1f}" if runs else ""
+        )
         seeds = ", ".join(str(run["seed"]) for run in runs) or "not run"
         rows.append([name, seeds, ", ".join(budgets), minutes, shlex.join(flags)])
         for machine in filter(None, (run.get("machine") for run in runs)):
             device = machine.get("gpu") or machine["processor"]
-            hardware.add(f"{device}, {machine['threads']} thread(s) a run, torch {machine['versions']['torch']}")
+            hardware.add(
+                f"{device}, {machine['threads']} thread(s) a run, torch {machine['versions']['torch']}"
+            )
     return Sheet("Method", rows, f"Hardware: {'; '.join(sorted(hardware)) or 'not recorded'}.")

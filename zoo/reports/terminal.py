@@ -23,7 +23,9 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 def run_table(metrics: _Metrics, quoted: str | None = None) -> str:
     """Each split's scores in percent, beside the published row."""
-    columns = list(dict.fromkeys(key for scores in metrics.values() for key in scores if key not in ("episodes", "by")))
+    columns = list(
+        dict.fromkeys(key for scores in metrics.values() for key in scores if key not in ("episodes", "by"))
+    )
     published = quote(quoted)
     rows = [["split", "episodes", *(f"{name} %" for name in columns), "paper %" if published else ""]]
     for split, scores in metrics.items():
@@ -42,5 +44,16 @@ def breakdown_table(metrics: _Metrics) -> str:
         for grouping, groups in scores.get("by", {}).items():
             for name, group in groups.items():
                 if errors := round((1 - group["accuracy"]) * group["episodes"]):
-                    rows.append([split, grouping, name, f"{errors:,}", f"{group['episodes']:,}", f"{100 * group['accuracy']:.2f}"])
-    return aligned(rows, left=3) if rows[1:] else "No errors to break down by verb, manner, direction or length."
+                    rows.append(
+                        [
+                            split,
+                            grouping,
+                            name,
+                            f"{errors:,}",
+                            f"{group['episodes']:,}",
+                            f"{100 * group['accuracy']:.2f}",
+                        ]
+                    )
+    return (
+        aligned(rows, left=3) if rows[1:] else "No errors to break down by verb, manner, direction or length."
+    )

@@ -31,7 +31,9 @@ class Spaces:
         """`[instruction_length]` of token ids."""
         words = text.lower().split()
         if unknown := [word for word in words if word not in self.words]:
-            raise ZooError(f"the agent does not know the word {unknown[0]!r}{suggest(unknown[0], self.words)}")
+            raise ZooError(
+                f"the agent does not know the word {unknown[0]!r}{suggest(unknown[0], self.words)}"
+            )
         if len(words) > self.instruction_length:
             raise ZooError(f"an instruction here has at most {self.instruction_length} words")
         ids = [self.words.index(word) + 1 for word in words]
@@ -100,7 +102,9 @@ class World:
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         """In a first frame, whether the right answer is the left object (0) or the right one (1)."""
-        raise ConfigError("this world and task do not start with two objects side by side, as a classifier needs")
+        raise ConfigError(
+            "this world and task do not start with two objects side by side, as a classifier needs"
+        )
 
     def ask(self, text: str) -> None:
         """Give this instruction in every later episode."""
@@ -130,7 +134,13 @@ class TaskWorld(World):
     has_expert = True
 
     def __init__(
-        self, count: int, split: str, task: Task, size: tuple[int, int], actions: Sequence[str], atlas: np.ndarray | None = None
+        self,
+        count: int,
+        split: str,
+        task: Task,
+        size: tuple[int, int],
+        actions: Sequence[str],
+        atlas: np.ndarray | None = None,
     ) -> None:
         if split not in SPLITS:
             raise ConfigError(f"unknown split {split!r}{suggest(split, SPLITS)}")

@@ -24,7 +24,9 @@ class WorldEnv(gymnasium.Env[Observation, int]):
         self.world, self.render_mode = world, render_mode
         sizes = world.spaces
         self.action_space = spaces.Discrete(len(sizes.actions))  # type: ignore[assignment]
-        self._instruction_space = spaces.Box(0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64)
+        self._instruction_space = spaces.Box(
+            0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64
+        )
         image = spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8)
         self.observation_space = spaces.Dict(image=image, instruction=self._instruction_space)
 
@@ -38,9 +40,19 @@ class WorldEnv(gymnasium.Env[Observation, int]):
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self.world.spaces.actions):
-            raise ValueError(f"expected an action from 0 to {len(self.world.spaces.actions) - 1}, got {action}")
-        reward, terminated, truncated, success = (x.item() for x in self.world.step(self.world.rows, np.array([action])))
-        return self._observe(), reward, terminated, truncated, {"text": self.world.texts[0], "success": success}
+            raise ValueError(
+                f"expected an action from 0 to {len(self.world.spaces.actions) - 1}, got {action}"
+            )
+        reward, terminated, truncated, success = (
+            x.item() for x in self.world.step(self.world.rows, np.array([action]))
+        )
+        return (
+            self._observe(),
+            reward,
+            terminated,
+            truncated,
+            {"text": self.world.texts[0], "success": success},
+        )
 
     def expert_action(self) -> int:
         """What the scripted expert would do now."""
@@ -68,4 +80,6 @@ def make_env(
     """The entry point of the grid and room ids. Further keywords are the world's settings."""
     importlib.import_module(f"zoo.worlds.{world}.world")
     chosen = functools.partial(registry.get(f"task.{task}").target, **(task_settings or {}))
-    return WorldEnv(registry.get(f"world.{world}").target(1, split, task=chosen, **world_settings), render_mode)
+    return WorldEnv(
+        registry.get(f"world.{world}").target(1, split, task=chosen, **world_settings), render_mode
+    )

@@ -45,7 +45,9 @@ class GymnasiumWorld(World):
         image, _ = self._unpack(self._envs[0].reset(seed=0)[0])
         space = self._envs[0].action_space
         if not isinstance(space, gymnasium.spaces.Discrete) or (actions or 0) > space.n:
-            raise ConfigError(f"world.gymnasium needs at least {actions or 1} discrete actions, and {id} has {space}")
+            raise ConfigError(
+                f"world.gymnasium needs at least {actions or 1} discrete actions, and {id} has {space}"
+            )
         missions = []
         for name in dict.fromkeys(ids.values()):
             with _make(name, wrappers) as env:
@@ -61,10 +63,19 @@ class GymnasiumWorld(World):
     def _unpack(self, observation: Any) -> tuple[np.ndarray, str]:
         known = list(observation) if isinstance(observation, dict) else []
         if missing := [key for key in self._keys if key not in known]:
-            raise ConfigError(f"world.gymnasium: the observation has no {missing[0]!r}{suggest(missing[0], known)}")
+            raise ConfigError(
+                f"world.gymnasium: the observation has no {missing[0]!r}{suggest(missing[0], known)}"
+            )
         image, mission = (observation[key] for key in self._keys)
-        if np.ndim(image) != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not isinstance(mission, str):
-            raise ConfigError("world.gymnasium needs a uint8 image of height x width x 3, and a mission that is text")
+        if (
+            np.ndim(image) != 3
+            or image.shape[2] != 3
+            or image.dtype != np.uint8
+            or not isinstance(mission, str)
+        ):
+            raise ConfigError(
+                "world.gymnasium needs a uint8 image of height x width x 3, and a mission that is text"
+            )
         return image, mission
 
     def _show(self, row: int, observation: Any) -> None:

@@ -51,7 +51,11 @@ class Task:
     receptacles: Sequence[str] = ()
 
     def __init__(
-        self, shapes: Sequence[str], colors: Sequence[str], train: Iterable[Iterable[Goal]], test: Iterable[Goal]
+        self,
+        shapes: Sequence[str],
+        colors: Sequence[str],
+        train: Iterable[Iterable[Goal]],
+        test: Iterable[Goal],
     ) -> None:
         self.shapes, self.colors = tuple(shapes), tuple(colors)
         self._groups = {"train": [goals for group in train if (goals := list(group))], "test": [list(test)]}
@@ -112,7 +116,9 @@ class Lift(Task):
             if len(colors) < 2:
                 raise ConfigError("lifting by color needs at least two colors")
             verbs: tuple[Verb, ...] = ("find", "lift")
-            train[1:] = [[Goal(f"{verb} a {color} object", verb, color=color) for color in colors] for verb in verbs]
+            train[1:] = [
+                [Goal(f"{verb} a {color} object", verb, color=color) for color in colors] for verb in verbs
+            ]
         super().__init__(shapes, colors, train, _simple("lift", held_out))
 
 
@@ -131,7 +137,10 @@ class Put(Task):
     ) -> None:
         def put(shapes: Sequence[str]) -> list[Goal]:
             pairs = itertools.product(shapes, self.receptacles)
-            return [Goal(f"put a {shape} on the {place}", "put", shape, receptacle=place) for shape, place in pairs]
+            return [
+                Goal(f"put a {shape} on the {place}", "put", shape, receptacle=place)
+                for shape, place in pairs
+            ]
 
         self.objects, self.receptacles = objects, tuple(dict.fromkeys(receptacles))
         shapes = (*trained, *held_out)
@@ -150,7 +159,9 @@ class PutFew(Put):
         colors: Sequence[str] = things.COLORS,
         objects: Annotated[int, Range(2, 6)] = 2,
     ) -> None:
-        super().__init__(trained=trained, held_out=held_out, colors=colors, receptacles=["bed"], objects=objects)
+        super().__init__(
+            trained=trained, held_out=held_out, colors=colors, receptacles=["bed"], objects=objects
+        )
 
 
 @register("task", "negation")
@@ -163,7 +174,9 @@ class Negation(Task):
 
         trained = things.NEGATED[words][:words]
         shapes = (*trained, *things.NEVER_NEGATED)
-        super().__init__(shapes, colors, [_simple("find", shapes), negated(trained)], negated(things.NEVER_NEGATED))
+        super().__init__(
+            shapes, colors, [_simple("find", shapes), negated(trained)], negated(things.NEVER_NEGATED)
+        )
 
 
 class _Pairs(Task):
@@ -173,7 +186,9 @@ class _Pairs(Task):
         others = [Thing(other.shape, other.color) for other in allowed if other != goal]
         groups = [[t for t in others if t.shape == goal.shape], [t for t in others if t.color == goal.color]]
         if not any(groups):
-            raise ConfigError(f"nothing in the task shares a color or a shape with the {goal.color} {goal.shape}")
+            raise ConfigError(
+                f"nothing in the task shares a color or a shape with the {goal.color} {goal.shape}"
+            )
         return [group for group in groups if group]
 
     def _pair_up(self, train: Sequence[Goal], test: Sequence[Goal], test_rivals: Sequence[Goal]) -> None:
@@ -181,7 +196,9 @@ class _Pairs(Task):
         self._others |= {goal: self._rivals(test_rivals, goal) for goal in test}
 
     def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
-        return [Thing(goal.shape, goal.color), rng.choice(rng.choice(self._others[goal]))] * (self.objects // 2)
+        return [Thing(goal.shape, goal.color), rng.choice(rng.choice(self._others[goal]))] * (
+            self.objects // 2
+        )
 
 
 @register("task", "color_shape")
@@ -197,7 +214,9 @@ class ColorShape(_Pairs):
         held_out_colors: Sequence[str] = things.RARE_COLORS,
     ) -> None:
         shapes, colors = (*shapes, *held_out_shapes), (*colors, *held_out_colors)
-        goals = [Goal(f"find a {color} {shape}", "touch", shape, color) for shape in shapes for color in colors]
+        goals = [
+            Goal(f"find a {color} {shape}", "touch", shape, color) for shape in shapes for color in colors
+        ]
         test = [goal for goal in goals if goal.shape in held_out_shapes and goal.color in held_out_colors]
         train = [goal for goal in goals if goal not in test]
         super().__init__(shapes, colors, [train], test)
@@ -220,7 +239,9 @@ class Collect(_Pairs):
         train: list[Goal] = []
         test: list[Goal] = []
         for (row, shape), (column, color) in itertools.product(enumerate(shapes), enumerate(colors)):
-            (train, test)[(row + column) % 2].append(Goal(f"{color} {shape}" * language, "collect", shape, color))
+            (train, test)[(row + column) % 2].append(
+                Goal(f"{color} {shape}" * language, "collect", shape, color)
+            )
         super().__init__(shapes, colors, [train], test)
         self._pair_up(train, test, test)
 

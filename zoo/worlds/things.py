@@ -27,13 +27,17 @@ LIFT_TRAINED = _names(
     grinder, hairdryer, headphones, knife, mug, napkin, pen, pencil, picture frame, pillar block, plate,
     potted plant, roof block, rubber duck, scissors, soap, soap dispenser, sponge, spoon, table lamp"""
 )
-LIFT_HELD_OUT = _names("boat, bus, car, carriage, helicopter, keyboard, plane, robot, rocket, train, racket, vase")
+LIFT_HELD_OUT = _names(
+    "boat, bus, car, carriage, helicopter, keyboard, plane, robot, rocket, train, racket, vase"
+)
 
 PUT_TRAINED = _names(
     """soap, picture frame, comb, mug, headphones, candle, cushion, potted plant, glass, tape dispenser,
     basketball, mirror, book, bottle, grinder, rubber duck, soap dispenser, pencil"""
 )
-PUT_HELD_OUT = _names("toy robot, teddy, hairdryer, plate, sponge, table lamp, toilet roll, vase, napkin, keyboard")
+PUT_HELD_OUT = _names(
+    "toy robot, teddy, hairdryer, plate, sponge, table lamp, toilet roll, vase, napkin, keyboard"
+)
 
 # The paper does not name the ten objects of its small putting task.
 FEW_TRAINED = _names("picture frame, mug, basketball")

@@ -59,7 +59,9 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
             logits, values, _ = self.policy.agent(percept, state)
         return logits.log_softmax(-1), values, charges
 
-    def targets(self, unroll: Unroll, values: Tensor, ratios: Tensor, rho_clip: float, trace_clip: float) -> Targets:
+    def targets(
+        self, unroll: Unroll, values: Tensor, ratios: Tensor, rho_clip: float, trace_clip: float
+    ) -> Targets:
         following = values.detach().roll(-1, 0).masked_fill(unroll.terminated, 0)
         if len(unroll.cut_state):
             with torch.no_grad():
@@ -67,10 +69,18 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
         ends, (discount, decay, *_) = unroll.terminated | unroll.cut, self.objective
         return vtrace(ratios, unroll.reward, values, following, ends, discount, rho_clip, trace_clip, decay)
 
-    def descend(self, gain: Tensor, errors: Tensor, log_policy: Tensor, advice: Tensor, charges: list[Tensor]) -> float:
+    def descend(
+        self, gain: Tensor, errors: Tensor, log_policy: Tensor, advice: Tensor, charges: list[Tensor]
+    ) -> float:
         """Take one step on the policy's `gain` and the value's `errors`, with the remaining terms added."""
-        terms = {"value_loss": errors.square().mean() / 2, "entropy": -(log_policy.exp() * log_policy).sum(-1).mean()}
-        loss = self.objective.value_weight * terms["value_loss"] - self.objective.entropy_weight * terms["entropy"]
+        terms = {
+            "value_loss": errors.square().mean() / 2,
+            "entropy": -(log_policy.exp() * log_policy).sum(-1).mean(),
+        }
+        loss = (
+            self.objective.value_weight * terms["value_loss"]
+            - self.objective.entropy_weight * terms["entropy"]
+        )
         loss = sum(charges, loss - self.objective.policy_weight * gain.mean())
         if self.guidance_weight:
             terms["expert_loss"] = -log_policy.masked_fill(~advice, -torch.inf).logsumexp(-1).mean()
@@ -84,7 +94,12 @@ class VTraceAlgorithm(SequenceAlgorithm):
     """One importance-weighted actor-critic update for each unroll."""
 
     def __init__(
-        self, policy: AgentPolicy, optimizer: Optimizer, objective: Objective, rho_clip: float = 1.0, trace_clip: float = 1.0
+        self,
+        policy: AgentPolicy,
+        optimizer: Optimizer,
+        objective: Objective,
+        rho_clip: float = 1.0,
+        trace_clip: float = 1.0,
     ) -> None:
         super().__init__(policy, optimizer, objective)
         self.rho_clip, self.trace_clip = rho_clip, trace_clip
@@ -94,7 +109,9 @@ class VTraceAlgorithm(SequenceAlgorithm):
         taken = _taken(log_policy, unroll.action)
         ratios = (taken.detach() - _taken(unroll.behaviour, unroll.action)).exp()
         targets = self.targets(unroll, values, ratios, self.rho_clip, self.trace_clip)
-        return self.descend(taken * targets.advantages, targets.values - values, log_policy, unroll.advice, charges)
+        return self.descend(
+            taken * targets.advantages, targets.values - values, log_policy, unroll.advice, charges
+        )
 
 
 class PPOAlgorithm(SequenceAlgorithm):
@@ -123,6 +140,10 @@ class PPOAlgorithm(SequenceAlgorithm):
                 log_policy, values, charges = self.replay(percept, unroll.state[envs])
                 ratios = (_taken(log_policy, unroll.action[:, envs]) - before[:, envs]).exp()
                 advantages = targets.advantages[:, envs]
-                gain = torch.minimum(ratios * advantages, ratios.clamp(1 - self.clip, 1 + self.clip) * advantages)
-                loss = self.descend(gain, targets.values[:, envs] - values, log_policy, unroll.advice[:, envs], charges)
+                gain = torch.minimum(
+                    ratios * advantages, ratios.clamp(1 - self.clip, 1 + self.clip) * advantages
+                )
+                loss = self.descend(
+                    gain, targets.values[:, envs] - values, log_policy, unroll.advice[:, envs], charges
+                )
         return loss

@@ -35,7 +35,9 @@ class Unroll(NamedTuple):
 
     def map(self, function: Callable[[Any], Any]) -> "Unroll":
         """Apply a function to every tensor."""
-        return Unroll._make(Percept(*map(function, x)) if isinstance(x, Percept) else function(x) for x in self)
+        return Unroll._make(
+            Percept(*map(function, x)) if isinstance(x, Percept) else function(x) for x in self
+        )
 
 
 class UnrollBuffer(ReplayBuffer):
@@ -94,8 +96,12 @@ class SequenceCollector(BaseCollector):
         self.collect_step += n_step
         self.collect_episode += len(episodes)
         returns, lengths = episodes[:, 0], episodes[:, 1].astype(int)
-        self.totals.update({"episodes": len(episodes), "return": returns.sum(), "episode_length": lengths.sum()})
-        return CollectStats(n_collected_episodes=len(episodes), n_collected_steps=n_step, returns=returns, lens=lengths)
+        self.totals.update(
+            {"episodes": len(episodes), "return": returns.sum(), "episode_length": lengths.sum()}
+        )
+        return CollectStats(
+            n_collected_episodes=len(episodes), n_collected_steps=n_step, returns=returns, lens=lengths
+        )
 
 
 class UnrollCollector(SequenceCollector):
@@ -110,7 +116,9 @@ class UnrollCollector(SequenceCollector):
         world.seed(int(torch.randint(2**62, ())))
         world.reset(world.rows)
         self._state = agent.initial_state(world.count)
-        self._percept = agent.perceive(world, world.rows, np.zeros(world.count), np.ones(world.count, dtype=bool))
+        self._percept = agent.perceive(
+            world, world.rows, np.zeros(world.count), np.ones(world.count, dtype=bool)
+        )
         self._totals = np.zeros((world.count, 2))
         return self._percept, None
 
@@ -128,7 +136,10 @@ class UnrollCollector(SequenceCollector):
                 action = (behaviour - torch.empty_like(behaviour).exponential_().log()).argmax(1)
                 reward, terminated, truncated, _ = world.step(world.rows, action.numpy())
 
-                ended, cut = terminated | truncated, ~terminated if time == self.length - 1 else truncated & ~terminated
+                ended, cut = (
+                    terminated | truncated,
+                    ~terminated if time == self.length - 1 else truncated & ~terminated,
+                )
                 rows = np.flatnonzero(cut)
                 if rows.size or time == self.length - 1:
                     cut_percepts.append(agent.perceive(world, rows, reward[rows], ~cut[rows]))
@@ -143,7 +154,18 @@ class UnrollCollector(SequenceCollector):
         action, behaviour, rewards, terminations, cuts, advice = map(torch.stack, zip(*steps, strict=True))
         percept = Percept(*map(torch.stack, zip(*percepts, strict=True)))
         cut_percept = Percept(*map(torch.cat, zip(*cut_percepts, strict=True)))
-        unroll = Unroll(first_state, percept, action, behaviour, rewards, terminations, cuts, cut_percept, torch.cat(cut_states), advice)
+        unroll = Unroll(
+            first_state,
+            percept,
+            action,
+            behaviour,
+            rewards,
+            terminations,
+            cuts,
+            cut_percept,
+            torch.cat(cut_states),
+            advice,
+        )
         return unroll, np.concatenate(episodes)
 
     def _behaviour(self, logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -29,6 +29,10 @@ class AgentPolicy(Policy):
         reward = torch.as_tensor(batch.obs.get("reward", torch.zeros(count)), dtype=torch.float32)
         # The stock collector zeroes the state of an episode that has ended, so none need be marked.
         with torch.no_grad():
-            logits, _, after = self.agent.step(Percept(image, instruction, reward, torch.zeros(count, dtype=torch.bool)), before)
+            logits, _, after = self.agent.step(
+                Percept(image, instruction, reward, torch.zeros(count, dtype=torch.bool)), before
+            )
         action = torch.multinomial(logits.softmax(-1), 1).squeeze(1)
-        return Batch(act=action, logits=logits, state=Batch(memory=after), policy=Batch(logits=logits, before=before))
+        return Batch(
+            act=action, logits=logits, state=Batch(memory=after), policy=Batch(logits=logits, before=before)
+        )

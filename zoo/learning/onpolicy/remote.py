@@ -33,7 +33,9 @@ class _Actor:
             world = arena.world(envs)
             self._collector = UnrollCollector(AgentPolicy(arena.agent(world.spaces).eval()), world, unroll)
             self._collector.reset()
-        self._collector.policy.agent.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        self._collector.policy.agent.load_state_dict(
+            {name: torch.tensor(array) for name, array in weights.items()}
+        )
         self._collector.help = help
         unroll, episodes = self._collector.gather()
         return unroll.map(torch.Tensor.numpy), episodes
@@ -49,7 +51,9 @@ class _Request:
 class RemoteCollector(SequenceCollector):
     """Hands over whichever unroll is ready first. Each actor works on one at a time, which bounds the lag."""
 
-    def __init__(self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: RayActors) -> None:
+    def __init__(
+        self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: RayActors
+    ) -> None:
         super().__init__(policy, envs, unroll)
         self._arguments, self._settings, self._version = (arena, envs, unroll), settings, 0
         self._stack = contextlib.ExitStack()
@@ -77,9 +81,13 @@ class RemoteCollector(SequenceCollector):
         while len(self._requests) < self._settings.count:
             self._ask(self._spawn())
         while True:
-            ready, _ = self._ray.wait(list(self._requests), timeout=_PATIENCE_SECONDS)  # The oldest comes first.
+            ready, _ = self._ray.wait(
+                list(self._requests), timeout=_PATIENCE_SECONDS
+            )  # The oldest comes first.
             if not ready:
-                say(f"warning: no unroll for {_PATIENCE_SECONDS} s; each actor needs a free core on the cluster")
+                say(
+                    f"warning: no unroll for {_PATIENCE_SECONDS} s; each actor needs a free core on the cluster"
+                )
                 continue
             request = self._requests.pop(ready[0])
             try:

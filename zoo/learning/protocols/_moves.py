@@ -16,7 +16,10 @@ def read_moves(tokens: Tokens) -> Reading:
         return Reading([], [] if tokens else [Manner()])
     after = tokens[verbs[-1] + 1 :]
     starts = [0, *(position + 1 + len(after) for position in verbs[:-1])]
-    moves = [(rotation(tokens[start:position]), tokens[position]) for start, position in zip(starts, verbs, strict=True)]
+    moves = [
+        (rotation(tokens[start:position]), tokens[position])
+        for start, position in zip(starts, verbs, strict=True)
+    ]
     lead, turn = tokens[: verbs[0]], len(TURNS[moves[0][0]])
     candidates = [Manner(lead[:cut], lead[cut + turn :], after) for cut in range(len(lead) - turn + 1)]
     fitting = [m for m in candidates if tuple(token for move in moves for token in m.move(*move)) == tokens]

@@ -57,7 +57,9 @@ class Assisted(Protocol):
             logits = self.model(*self.scene(encoder, split.phrase[examples], objects), positions, first)
             labels = self.tensor(np.ascontiguousarray(facts[:, 4:].T))
             # Classes go on a middle axis, where softmax is vectorised over the batch.
-            losses = [cross_entropy(one.T[None], label[None]) for one, label in zip(logits, labels, strict=True)]
+            losses = [
+                cross_entropy(one.T[None], label[None]) for one, label in zip(logits, labels, strict=True)
+            ]
             return sum(losses[1:], losses[0])
 
         return Lessons((table[:, 4:] + [0, 4, 8]).astype(np.int16)[line], loss)
@@ -77,7 +79,9 @@ class Assisted(Protocol):
             rows = self.tensor(active)
             positions = self.tensor(egocentric(world.agent[active], world.cells[active]))
             seen = (grounded.objects[rows, None] @ positions).squeeze(1)
-            logits = self.model.prediction.decide(keywords[rows], seen, torch.full_like(seen[:, :1], not record))
+            logits = self.model.prediction.decide(
+                keywords[rows], seen, torch.full_like(seen[:, :1], not record)
+            )
             direction, action, style = (one.cpu().numpy().argmax(1) for one in logits)
             record.append(np.full(len(split), -1))
             record[-1][active] = np.where(action == _STOP, -1, (style * 4 + direction) * 4 + action)
@@ -98,7 +102,9 @@ class Assisted(Protocol):
         for code in (code for code in codes if code >= 0):
             style, direction, action = self._styles[code // 16], code // 4 % 4, code % 4
             if action == WALK or repeats:
-                tokens += style.move(direction, action) + style.move(0, action) * (repeats - 1) * (action != WALK)
+                tokens += style.move(direction, action) + style.move(0, action) * (repeats - 1) * (
+                    action != WALK
+                )
         return tuple(tokens)
 
 

@@ -44,7 +44,9 @@ class Protocol:
     def play(self, dataset: Dataset, split: Split) -> Attempts:
         """Answer every example of a split."""
         encoder, parts = Encoder(self.lexicon, dataset), []
-        blind = Split(split.phrase, np.zeros_like(split.sequence), split.agent, split.objects, split.target * 0 - 1)
+        blind = Split(
+            split.phrase, np.zeros_like(split.sequence), split.agent, split.objects, split.target * 0 - 1
+        )
         self.model.eval()
         with torch.inference_mode():
             for start in range(0, len(split), self.episodes_at_once):
@@ -60,7 +62,9 @@ class Protocol:
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(next(self.model.parameters()).device)
 
-    def scene(self, encoder: Encoder, phrases: np.ndarray, objects: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+    def scene(
+        self, encoder: Encoder, phrases: np.ndarray, objects: np.ndarray
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The words, the objects' attributes, and the mask of those that are present."""
         words, attributes = self.tensor(encoder.words[phrases]), self.tensor(encoder.attributes(objects))
         return words, attributes, self.tensor(objects[..., SIZE] > 0)
@@ -69,7 +73,9 @@ class Protocol:
         """Build the model, unless it was written for another protocol."""
         target = getattr(factory, "func", factory)
         if isinstance(target, type) and not issubclass(target, expected):
-            raise ConfigError(f"the {type(self).__name__} protocol needs {expected.__name__}, not {target.__name__}")
+            raise ConfigError(
+                f"the {type(self).__name__} protocol needs {expected.__name__}, not {target.__name__}"
+            )
         return factory(self.lexicon.vocabulary, self.lexicon.attributes, *sizes)
 
 

@@ -22,7 +22,9 @@ class Sequence(Protocol):
     model: Seq2seq
     episodes_at_once = 256
 
-    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = Seq2seq, max_tokens: Count = 120) -> None:
+    def __init__(
+        self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = Seq2seq, max_tokens: Count = 120
+    ) -> None:
         super().__init__(lexicon, rules)
         self.model, self._max_tokens = self._build(model, Seq2seq), max_tokens
 
@@ -43,7 +45,10 @@ class Sequence(Protocol):
         def loss(rows: np.ndarray) -> Tensor:
             # Longest first, so that the batch shrinks as answers end. Each cut copies, so cuts are spaced out.
             rows = rows[np.argsort(-lengths[rows], kind="stable")]
-            state, tokens = self._encode(dataset, split[rows], encoder), self.tensor(table[split.sequence[rows]])
+            state, tokens = (
+                self._encode(dataset, split[rows], encoder),
+                self.tensor(table[split.sequence[rows]]),
+            )
             logits, labels = [], []
             for time in range(lengths[rows[0]]):
                 if (going := int((lengths[rows] > time).sum())) <= 0.8 * len(tokens):

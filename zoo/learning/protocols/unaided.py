@@ -62,7 +62,9 @@ class Unaided(Protocol):
         readings = [read_moves(dataset.sequences[sequence]) for sequence in sequences]
         for reading, example in zip(readings, firsts, strict=True):
             if problem := self._problem(reading):
-                raise DataError(f"{dataset.origin}: split 'train', example {example}: target_commands {problem}")
+                raise DataError(
+                    f"{dataset.origin}: split 'train', example {example}: target_commands {problem}"
+                )
         spellings, priors = self._manner_tables(readings)
         steps, encoder = _replay(dataset, split, readings, case), Encoder(self.lexicon, dataset)
         if (most := steps.repeats.max()) > self.model.max_repeats:
@@ -74,14 +76,22 @@ class Unaided(Protocol):
 
         def loss(rows: np.ndarray) -> Tensor:
             batch = _Steps(*(array[rows] for array in steps))
-            words, attributes, present = self.scene(encoder, split.phrase[batch.example], split.objects[batch.example])
+            words, attributes, present = self.scene(
+                encoder, split.phrase[batch.example], split.objects[batch.example]
+            )
             plan = self.model.read(words, attributes, present)
             view = (egocentric(batch.agent, batch.cells), wall_distances(batch.agent, dataset.grid_size))
-            logits = self.model(plan, present, *map(self.tensor, view), self.tensor(batch.first)[:, None].float())
+            logits = self.model(
+                plan, present, *map(self.tensor, view), self.tensor(batch.first)[:, None].float()
+            )
             repeats = np.where(batch.repeats > 0, batch.repeats - 1, _IGNORED)
             total = sum(
-                cross_entropy(one.T[None], self.tensor(labels).long()[None], ignore_index=_IGNORED, reduction="sum")
-                for one, labels in zip((*logits, plan.repeats), (batch.direction, batch.action, repeats), strict=True)
+                cross_entropy(
+                    one.T[None], self.tensor(labels).long()[None], ignore_index=_IGNORED, reduction="sum"
+                )
+                for one, labels in zip(
+                    (*logits, plan.repeats), (batch.direction, batch.action, repeats), strict=True
+                )
             )
             # The likelihood of an example's manner is summed over all of its readings.
             likelihoods = plan.manner.flatten(1) @ spellings + priors[self.tensor(case[batch.example])]
@@ -102,8 +112,13 @@ class Unaided(Protocol):
         spellings = np.zeros((len(manners), 3, self.model.manner.slots, len(FILLERS) + 1), dtype=np.float32)
         for number, manner in enumerate(manners):
             for part, tokens in enumerate((manner.before, manner.between, manner.after)):
-                spellings[number, part, np.arange(len(tokens) + 1), [*(FILLERS.index(t) + 1 for t in tokens), 0]] = 1
-        costs = [self._heading_cost * bool(rotation(m.before)) + self._before_cost * bool(m.before) for m in manners]
+                spellings[
+                    number, part, np.arange(len(tokens) + 1), [*(FILLERS.index(t) + 1 for t in tokens), 0]
+                ] = 1
+        costs = [
+            self._heading_cost * bool(rotation(m.before)) + self._before_cost * bool(m.before)
+            for m in manners
+        ]
         fits = np.array([[manner in reading.manners for manner in manners] for reading in readings])
         priors = np.where(fits, -np.array(costs), -np.inf).astype(np.float32)
         priors -= priors.max(1, keepdims=True)
@@ -115,8 +130,15 @@ class Unaided(Protocol):
         world, active = Simulator(dataset, split), np.arange(len(split))
         said: list[list[int]] = [[] for _ in active]
         for move in range(4 * dataset.grid_size):
-            rows, first = self.tensor(active), self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32))
-            tokens = self.model.speak(plan.take(rows), present[rows], *map(self.tensor, world.view(active)), first).cpu().numpy()
+            rows, first = (
+                self.tensor(active),
+                self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32)),
+            )
+            tokens = (
+                self.model.speak(plan.take(rows), present[rows], *map(self.tensor, world.view(active)), first)
+                .cpu()
+                .numpy()
+            )
             spoken = tokens >= 0
             for column in np.flatnonzero(spoken.any(0)):
                 world.step(active[spoken[:, column]], tokens[spoken[:, column], column])
@@ -145,8 +167,12 @@ def _replay(dataset: Dataset, split: Split, readings: list[Reading], case: np.nd
             world.step(rows, action[saying])
             cursor[rows] += 1
             repeats[saying] += action[saying] != WALK
-            again = (verbs[case[rows], cursor[rows]] == action[saying]) & (directions[case[rows], cursor[rows]] == 0)
-            saying = saying[again & (action[saying] != WALK) & (world.agent[rows, :2] == agent[saying, :2]).all(1)]
+            again = (verbs[case[rows], cursor[rows]] == action[saying]) & (
+                directions[case[rows], cursor[rows]] == 0
+            )
+            saying = saying[
+                again & (action[saying] != WALK) & (world.agent[rows, :2] == agent[saying, :2]).all(1)
+            ]
         parts.append((active, agent, cells, np.full(len(active), not parts), direction, action, repeats))
         active = active[action != STOP]
     return _Steps(*map(np.concatenate, zip(*parts, strict=True)))

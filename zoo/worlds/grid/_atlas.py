@@ -48,4 +48,6 @@ def build_atlas(shapes: int, colors: Sequence[str], side: int, visible_agent: bo
     masks = np.pad(masks, [(0, 0), *[(margin // 2, margin - margin // 2)] * 2])[:, None, :, :, None]
     paint = np.array([RGB[color] for color in colors], dtype=np.uint8)[None, :, None, None]
     grounds = fixed[[FLOOR, AGENT][: 1 + visible_agent]]
-    return np.concatenate([fixed, *(np.where(masks, paint, ground).reshape(-1, side, side, 3) for ground in grounds)])
+    return np.concatenate(
+        [fixed, *(np.where(masks, paint, ground).reshape(-1, side, side, 3) for ground in grounds)]
+    )

@@ -44,7 +44,9 @@ def step(
 
 
 @numba.njit(cache=True)
-def view(tiles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool, load_shift: int) -> np.ndarray:
+def view(
+    tiles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool, load_shift: int
+) -> np.ndarray:
     frames = np.full((len(rows), window, window), FLOOR, dtype=np.int16)
     for i, env in enumerate(rows):
         state = states[env]

@@ -43,7 +43,9 @@ class GridWorld(TaskWorld):
             raise ConfigError(f"world.grid.window must be odd, and at least 9 in a fixed view; got {window}")
         chosen = task()
         if len(chosen.shapes) > MAX_GLYPHS:
-            raise ConfigError(f"the grid draws at most {MAX_GLYPHS} shapes, and the task has {len(chosen.shapes)}")
+            raise ConfigError(
+                f"the grid draws at most {MAX_GLYPHS} shapes, and the task has {len(chosen.shapes)}"
+            )
         atlas = build_atlas(len(chosen.shapes), chosen.colors, tile, visible_agent)
         super().__init__(count, split, chosen, (self._window * tile,) * 2, ACTIONS, atlas)
         pairs = itertools.product(chosen.shapes, chosen.colors)
@@ -57,7 +59,10 @@ class GridWorld(TaskWorld):
         goal, tiles, roles = trial.goal, self._tiles[row].reshape(-1), self._roles[row].reshape(-1)
         items = [(self._tile_of[thing], kernels.WRONG + goal.accepts(thing)) for thing in trial.things]
         wanted = sum(role == kernels.RIGHT for _, role in items)
-        items += [(_RECEPTACLES[name], kernels.WRONG_PLACE + (name == goal.receptacle)) for name in self.task.receptacles]
+        items += [
+            (_RECEPTACLES[name], kernels.WRONG_PLACE + (name == goal.receptacle))
+            for name in self.task.receptacles
+        ]
         while True:
             start, *cells = self.rng.sample(range(len(tiles)), len(items) + 1)
             tiles[:] = roles[:] = 0
@@ -69,14 +74,20 @@ class GridWorld(TaskWorld):
         self._states[row] = y, x, 0, 0, goal.verb == "put", wanted if goal.verb == "collect" else 1, 0
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
-        outcome, rows, actions = Outcome.blank(len(rows)), self.rows[rows], np.asarray(actions, dtype=np.int64)
+        outcome, rows, actions = (
+            Outcome.blank(len(rows)),
+            self.rows[rows],
+            np.asarray(actions, dtype=np.int64),
+        )
         if actions.shape != rows.shape or ((actions < 0) | (actions >= len(ACTIONS))).any():
             raise ValueError(f"expected one action from 0 to {len(ACTIONS) - 1} for each row, got {actions}")
         kernels.step(self._tiles, self._roles, self._states, rows, actions, self._time_limit, tuple(outcome))
         return outcome
 
     def tiles(self, rows: np.ndarray) -> np.ndarray:
-        return kernels.view(self._tiles, self._states, self.rows[rows], self._window, self._scrolling, self._load_shift)
+        return kernels.view(
+            self._tiles, self._states, self.rows[rows], self._window, self._scrolling, self._load_shift
+        )
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
         return kernels.advise(self._roles, self._states, self.rows[rows])

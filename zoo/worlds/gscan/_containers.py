@@ -25,7 +25,7 @@ def locate(path: Path) -> Path:
     """The data file that `path` is or holds."""
     if path.is_dir():
         files = [file for depth in ("*", "*/*") for file in path.glob(depth) if file.is_file()]
-        return path / _choose([file.relative_to(path).as_posix() for file in files], f'{path}:')
+        return path / _choose([file.relative_to(path).as_posix() for file in files], f"{path}:")
     if not path.is_file():
         raise DataError(f"{path}: no such file or folder")
     return path

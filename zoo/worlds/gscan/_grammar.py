@@ -33,7 +33,10 @@ class Grammar:
         return [*self.verbs, *self.adverbs, *self.shapes, *self.colors, *self.sizes]
 
     def noun_phrases(self) -> list[NounPhrase]:
-        return [NounPhrase(*words) for words in itertools.product(["", *self.colors], ["", *self.sizes], self.shapes)]
+        return [
+            NounPhrase(*words)
+            for words in itertools.product(["", *self.colors], ["", *self.sizes], self.shapes)
+        ]
 
     def phrases(self, noun: NounPhrase) -> list[Phrase]:
         return [self._phrase(verb, noun, adverb) for verb in self.verbs for adverb in ["", *self.adverbs]]

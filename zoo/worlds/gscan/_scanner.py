@@ -37,7 +37,10 @@ def _scan(chunk: np.ndarray, text: np.ndarray, marks: np.ndarray, state: np.ndar
         else:
             blank = False
             quoted = byte == _QUOTE
-            opens, closes = byte == _OPEN_LIST or byte == _OPEN_OBJECT, byte == _CLOSE_LIST or byte == _CLOSE_OBJECT
+            opens, closes = (
+                byte == _OPEN_LIST or byte == _OPEN_OBJECT,
+                byte == _CLOSE_LIST or byte == _CLOSE_OBJECT,
+            )
             depth += opens
             if depth > MAX_DEPTH:
                 break

@@ -36,7 +36,11 @@ def sizes_meant(noun: NounPhrase) -> range:
 
 
 def distractors(
-    noun: NounPhrase, target: tuple[int, int, int], kinds: tuple[int, int], count: int, rng: np.random.Generator
+    noun: NounPhrase,
+    target: tuple[int, int, int],
+    kinds: tuple[int, int],
+    count: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """`[count, distractors, 3]` of shape, color and size, for a target among `kinds` shapes and colors."""
     (shape, color, size), (shapes, colors) = target, kinds

@@ -74,7 +74,9 @@ class Split:
     @staticmethod
     def join(parts: Sequence["Split"]) -> "Split":
         width = max(part.objects.shape[1] for part in parts)
-        padded = [np.pad(part.objects, ((0, 0), (0, width - part.objects.shape[1]), (0, 0))) for part in parts]
+        padded = [
+            np.pad(part.objects, ((0, 0), (0, width - part.objects.shape[1]), (0, 0))) for part in parts
+        ]
         return Split(
             np.concatenate([part.phrase for part in parts]),
             np.concatenate([part.sequence for part in parts]),

@@ -43,4 +43,7 @@ class GscanEnv(WorldEnv):
     def _observe(self) -> Observation:
         if not self._symbolic:
             return super()._observe()
-        return {"grid": self.world.symbols(self.world.rows)[0], "instruction": self.world.instructions(self.world.rows)[0]}
+        return {
+            "grid": self.world.symbols(self.world.rows)[0],
+            "instruction": self.world.instructions(self.world.rows)[0],
+        }

@@ -41,12 +41,16 @@ class Geca(Transform):
         parts, count = [train], round(self.amount * len(train))
         chosen = rng.integers(len(pairs), size=count)
         for number, (a, b) in enumerate(pairs):
-            holding = np.array([bool({a.word, b.word} & set(p.command)) for p in dataset.phrases])[train.phrase]
+            holding = np.array([bool({a.word, b.word} & set(p.command)) for p in dataset.phrases])[
+                train.phrase
+            ]
             part = train[rng.choice(np.flatnonzero(holding), np.sum(chosen == number))]
             values, present = part.objects[..., a.column], part.objects[..., SIZE] > 0
             is_a, is_b = (values == a.value) & present, (values == b.value) & present
             values[is_a], values[is_b] = b.value, a.value
-            swapped = [phrases.setdefault(_swap(phrase, a.word, b.word), len(phrases)) for phrase in dataset.phrases]
+            swapped = [
+                phrases.setdefault(_swap(phrase, a.word, b.word), len(phrases)) for phrase in dataset.phrases
+            ]
             parts.append(replace(part, phrase=np.array(swapped, dtype=np.int32)[part.phrase]))
         return replace(dataset, phrases=tuple(phrases), splits={**dataset.splits, "train": Split.join(parts)})
 

@@ -19,8 +19,8 @@ from zoo.worlds.gscan.dataset import (
     SHAPE,
     SIZE,
     SPLIT_ORDER,
-    DataSource,
     Dataset,
+    DataSource,
     Phrase,
     Split,
     distinct,
@@ -97,7 +97,9 @@ class Generated(DataSource):
         if odd := [word for word in words if words.count(word) > 1 or not word or set(word) & set(",;:")]:
             raise ConfigError(f"data.generated: the word {odd[0]!r} is empty, repeated, or holds one of ,;:")
         if unused := set(self.manners or ()) - set(self.adverbs):
-            raise ConfigError(f"data.generated.manners defines {min(unused)!r}, which is not among its adverbs")
+            raise ConfigError(
+                f"data.generated.manners defines {min(unused)!r}, which is not among its adverbs"
+            )
         if len(self.shapes) * len(self.colors) >= MAX_OBJECTS:
             raise ConfigError(f"data.generated: shapes times colors must stay under {MAX_OBJECTS}")
         # A stream of its own, so that made-up words change the spelling and nothing else.
@@ -127,13 +129,20 @@ class Generated(DataSource):
             ids = [phrases.setdefault(phrase, len(phrases)) for phrase in grammar.phrases(noun)]
             cells = np.tile(stands[target], (variants, 1, 1))
             count = len(cells)
-            others = _scenes.distractors(noun, target, (len(shapes), len(colors)), count, rng)[:, : side**2 - 2]
+            others = _scenes.distractors(noun, target, (len(shapes), len(colors)), count, rng)[
+                :, : side**2 - 2
+            ]
             objects = np.empty((count, 1 + others.shape[1], 5), dtype=np.uint8)
             objects[:, 0, :ROW], objects[:, 0, ROW:] = target, cells[:, 1]
-            objects[:, 1:, :ROW], objects[:, 1:, ROW:] = others, _scenes.free_cells(cells, others.shape[1], side, rng)
+            objects[:, 1:, :ROW], objects[:, 1:, ROW:] = (
+                others,
+                _scenes.free_cells(cells, others.shape[1], side, rng),
+            )
             agent = np.pad(cells[:, 0], ((0, 0), (0, 1))).astype(np.uint8)
             phrase = np.repeat(np.array(ids, dtype=np.int32), len(plan))
-            parts.append(Split(phrase, np.zeros(count, np.int32), agent, objects, np.zeros(count, np.int16)).sorted())
+            parts.append(
+                Split(phrase, np.zeros(count, np.int32), agent, objects, np.zeros(count, np.int16)).sorted()
+            )
         return list(phrases), Split.join(parts)
 
     def _assign(self, dataset: Dataset, examples: Split, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -165,7 +174,9 @@ def _held_out(dataset: Dataset, examples: Split) -> dict[str, np.ndarray]:
         return np.array([word in phrase.meaning for phrase in dataset.phrases])[examples.phrase]
 
     def is_a(word: str) -> np.ndarray:
-        return (np.array(dataset.shapes) == word)[target[:, SHAPE]] | (np.array(dataset.colors) == word)[target[:, COLOR]]
+        return (np.array(dataset.shapes) == word)[target[:, SHAPE]] | (np.array(dataset.colors) == word)[
+            target[:, COLOR]
+        ]
 
     return {
         "visual_easier": is_a("square") & says("yellow"),

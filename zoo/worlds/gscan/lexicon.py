@@ -71,7 +71,9 @@ class Encoder:
 
         theirs = Lexicon.of(dataset)
         if theirs.sizes > lexicon.sizes:
-            raise DataError(f"{dataset.origin}: has size {theirs.sizes}; the model knows 1 to {lexicon.sizes}")
+            raise DataError(
+                f"{dataset.origin}: has size {theirs.sizes}; the model knows 1 to {lexicon.sizes}"
+            )
         word_ids = dict(zip(theirs.words, ids("word", theirs.words, lexicon.words), strict=True))
         self.words = pad(([word_ids[word] + 1 for word in phrase.command] for phrase in dataset.phrases), 0)
         hot = np.eye(lexicon.attributes, dtype=bool)

@@ -13,7 +13,9 @@ def paint(color: str) -> tuple[int, ...]:
     """A color's own paint if it has one, or else a hue that depends only on its name."""
     if color in _PAINT:
         return _PAINT[color]
-    return ImageColor.getrgb(color if color in ImageColor.colormap else f"hsl({zlib.crc32(color.encode()) % 360},70%,50%)")
+    return ImageColor.getrgb(
+        color if color in ImageColor.colormap else f"hsl({zlib.crc32(color.encode()) % 360},70%,50%)"
+    )
 
 
 def draw_object(draw: ImageDraw.ImageDraw, x: float, y: float, radius: float, shape: str, color: str) -> None:
@@ -34,5 +36,7 @@ def draw_object(draw: ImageDraw.ImageDraw, x: float, y: float, radius: float, sh
 def draw_agent(draw: ImageDraw.ImageDraw, x: float, y: float, radius: float, heading: int) -> None:
     down, across = OFFSETS[heading]
     corners = [(1, 0), (-0.7, 0.75), (-0.7, -0.75)]
-    points = [(x + radius * (a * across - b * down), y + radius * (a * down + b * across)) for a, b in corners]
+    points = [
+        (x + radius * (a * across - b * down), y + radius * (a * down + b * across)) for a, b in corners
+    ]
     draw.polygon(points, (255, 170, 200), (60, 20, 40))

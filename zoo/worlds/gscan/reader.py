@@ -184,7 +184,9 @@ class _Builder:
             self._grid_size = scene.grid_size
         placed = scene.placed_objects
         if not 0 < len(placed) <= MAX_OBJECTS:
-            raise DataError(f"situation.placed_objects must hold 1 to {MAX_OBJECTS} objects, not {len(placed)}")
+            raise DataError(
+                f"situation.placed_objects must hold 1 to {MAX_OBJECTS} objects, not {len(placed)}"
+            )
         known = self._placed.get
         objects = [
             known(bytes(raw)) or self._parse_object(bytes(raw), f"situation.placed_objects.{key}")
@@ -204,7 +206,9 @@ class _Builder:
         if (sequence := self._sequence_of.get(example.target_commands)) is None:
             sequence = self._parse_sequence(example.target_commands)
         agent = (scene.agent_position.row, scene.agent_position.column, scene.agent_direction)
-        rows.numbers.extend((phrase, sequence, *agent, objects.index(target) if target in objects else -1, len(objects)))
+        rows.numbers.extend(
+            (phrase, sequence, *agent, objects.index(target) if target in objects else -1, len(objects))
+        )
         rows.objects += b"".join(objects)
 
     def _parse_object(self, text: bytes, field: str) -> bytes:
@@ -221,7 +225,9 @@ class _Builder:
     def _parse_sequence(self, text: str) -> int:
         words = _words(text)
         if unknown := [word for word in words if word not in TOKENS]:
-            raise DataError(f"target_commands: unknown token {unknown[0]!r}; the tokens are {', '.join(TOKENS)}")
+            raise DataError(
+                f"target_commands: unknown token {unknown[0]!r}; the tokens are {', '.join(TOKENS)}"
+            )
         if len(words) > MAX_TOKENS:
             raise DataError(f"target_commands is longer than the limit of {MAX_TOKENS:,} tokens")
         index = self._sequences.setdefault(tuple(map(TOKENS.index, words)), len(self._sequences))

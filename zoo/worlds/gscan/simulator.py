@@ -28,7 +28,9 @@ def egocentric(agent: np.ndarray, cells: np.ndarray) -> np.ndarray:
     rows = cells[..., 0].astype(np.int16) - agent[:, :1]
     columns = cells[..., 1].astype(np.int16) - agent[:, 1:2]
     south, east = _OFFSETS[agent[:, 2]].T[..., None]
-    return np.stack([rows * south + columns * east, rows * east - columns * south], axis=-1).astype(np.float32)
+    return np.stack([rows * south + columns * east, rows * east - columns * south], axis=-1).astype(
+        np.float32
+    )
 
 
 def wall_distances(agent: np.ndarray, grid_size: int) -> np.ndarray:
@@ -59,7 +61,9 @@ class Simulator:
 
     def view(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What changes in each agent's frame: the objects' positions, and the distances to the walls."""
-        return egocentric(self.agent[rows], self.cells[rows]), wall_distances(self.agent[rows], self.grid_size)
+        return egocentric(self.agent[rows], self.cells[rows]), wall_distances(
+            self.agent[rows], self.grid_size
+        )
 
     def underfoot(self, rows: np.ndarray) -> np.ndarray:
         """The index of the object on each agent's cell, or -1."""
@@ -121,7 +125,9 @@ def solve(dataset: Dataset, split: Split) -> Answers:
 
     world, everyone = Simulator(dataset, split), np.arange(len(split))
     world.agent[:, :2] = goal
-    world.agent[:, 2] = np.array([(steps or case[:1])[-1] for steps, case in zip(routes, walks, strict=True)])[walk]
+    world.agent[:, 2] = np.array(
+        [(steps or case[:1])[-1] for steps, case in zip(routes, walks, strict=True)]
+    )[walk]
     repeats = (verb != WALK) * world.clearance(everyone, verb) * (1 + world.heavy[everyone, split.target])
 
     cases, case = distinct(walk, verb, repeats)

@@ -53,7 +53,9 @@ class GscanWorld(World):
     def _atlas(self, tile: int) -> np.ndarray:
         """The floor, the outside and each object, then the same again under the agent."""
         tiles = [Image.new("RGB", (8 * tile,) * 2, (grey,) * 3) for grey in (0, 70)]
-        for shape, color, size in itertools.product(self.dataset.shapes, self.dataset.colors, range(self._kinds[2])):
+        for shape, color, size in itertools.product(
+            self.dataset.shapes, self.dataset.colors, range(self._kinds[2])
+        ):
             tiles.append(tiles[_FLOOR].copy())
             radius = 4 * tile * (0.2 + 0.8 * (size + 1) / self._kinds[2])
             draw_object(ImageDraw.Draw(tiles[-1]), 4 * tile, 4 * tile, radius, shape, color)
@@ -77,14 +79,18 @@ class GscanWorld(World):
         right, stopped = actions == self._expected(rows), actions == STOP
         self._simulator.step(rows, actions)
         self._time[rows] += 1
-        return Outcome((right & stopped).astype(np.float32), stopped | ~right, np.zeros_like(right), right & stopped)
+        return Outcome(
+            (right & stopped).astype(np.float32), stopped | ~right, np.zeros_like(right), right & stopped
+        )
 
     def symbols(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, window, window, 3]`: shape, color and size, counted from 1. The outside is -1 and up is ahead."""
         positions, walls = self._simulator.view(rows)
         centre, objects = self._window // 2, self._examples.objects[self._chosen[rows]].astype(np.int16)
         offsets, (ahead, right, behind, left) = np.arange(self._window) - centre, walls.T[..., None]
-        inside = ((offsets >= -ahead) & (offsets <= behind))[:, :, None] & ((offsets >= -left) & (offsets <= right))[:, None]
+        inside = ((offsets >= -ahead) & (offsets <= behind))[:, :, None] & (
+            (offsets >= -left) & (offsets <= right)
+        )[:, None]
         grid = (inside.astype(np.int16) - 1)[..., None].repeat(3, axis=-1)
         row, slot = np.nonzero(objects[..., SIZE])
         forward, across = positions[row, slot].astype(np.int64).T
@@ -93,7 +99,9 @@ class GscanWorld(World):
 
     def tiles(self, rows: np.ndarray) -> np.ndarray:
         shape, color, size = np.moveaxis(self.symbols(rows), -1, 0)
-        thing = _FIRST_OBJECT + np.ravel_multi_index((shape - 1, color - 1, size - 1), self._kinds, mode="clip")
+        thing = _FIRST_OBJECT + np.ravel_multi_index(
+            (shape - 1, color - 1, size - 1), self._kinds, mode="clip"
+        )
         tiles = np.select([size > 0, size < 0], [thing, _OUTSIDE], _FLOOR)
         tiles[:, self._window // 2, self._window // 2] += _FIRST_OBJECT + np.prod(self._kinds)
         return tiles
