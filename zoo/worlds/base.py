@@ -169,6 +169,13 @@ class TaskWorld(World):
     def instructions(self, rows: np.ndarray) -> np.ndarray:
         return self._instructions[rows]
 
+    def _checked(self, rows: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Compiled code trusts its indices, so they are checked first."""
+        rows, actions, count = self.rows[rows], np.asarray(actions, dtype=np.int64), len(self.spaces.actions)
+        if actions.shape != rows.shape or ((actions < 0) | (actions >= count)).any():
+            raise ValueError(f"expected one action from 0 to {count - 1} for each row, got {actions}")
+        return rows, actions
+
     def ask(self, text: str) -> None:
         self.spaces.encode(text)
         goals, text = {goal.text.lower(): goal for goal in self._goals}, " ".join(text.lower().split())

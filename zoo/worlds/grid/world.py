@@ -74,13 +74,8 @@ class GridWorld(TaskWorld):
         self._states[row] = y, x, 0, 0, goal.verb == "put", wanted if goal.verb == "collect" else 1, 0
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
-        outcome, rows, actions = (
-            Outcome.blank(len(rows)),
-            self.rows[rows],
-            np.asarray(actions, dtype=np.int64),
-        )
-        if actions.shape != rows.shape or ((actions < 0) | (actions >= len(ACTIONS))).any():
-            raise ValueError(f"expected one action from 0 to {len(ACTIONS) - 1} for each row, got {actions}")
+        rows, actions = self._checked(rows, actions)
+        outcome = Outcome.blank(len(rows))
         kernels.step(self._tiles, self._roles, self._states, rows, actions, self._time_limit, tuple(outcome))
         return outcome
 

@@ -1,0 +1,64 @@
+"""Where the agent, the furniture and the objects start."""
+
+import math
+import random
+from typing import NamedTuple
+
+from registry import ConfigError
+from zoo.worlds.room.scene import HALF_SIDE
+
+_FURNITURE_DEPTH = 0.96  # From the wall to the middle of a bed or a tray.
+_APART = 1.1
+_ATTEMPTS = 10_000
+
+
+class Pose(NamedTuple):
+    x: float
+    y: float
+    facing: float
+
+
+class Layout(NamedTuple):
+    agent: Pose
+    objects: list[Pose]
+    furniture: list[Pose]
+
+
+def draw_layout(objects: int, furniture: int, ahead: bool, rng: random.Random) -> Layout:
+    """Furniture stands against different walls. With `ahead`, all objects are in the first view."""
+    for _ in range(_ATTEMPTS):
+        pieces = [_against(wall, rng) for wall in rng.sample(range(4), furniture)]
+        agent, things = (_ahead if ahead else _anywhere)(objects, rng)
+        if (
+            all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - 0.7 for pose in (agent, *things))
+            and all(math.dist(a[:2], b[:2]) > _APART for i, a in enumerate((agent, *things)) for b in things[i:])
+            and all(max(abs(a.x - b.x), abs(a.y - b.y)) > 1.55 for a in (agent, *things) for b in pieces)
+        ):
+            rng.shuffle(things)
+            return Layout(agent, things, pieces)
+    hint = "; try world.room.layout = 'anywhere'" * ahead
+    raise ConfigError(f"the room cannot fit {objects} objects{hint}")
+
+
+def _against(wall: int, rng: random.Random) -> Pose:
+    angle, out, along = wall * math.pi / 2, HALF_SIDE - _FURNITURE_DEPTH, rng.uniform(-0.6, 0.6)
+    cosine, sine = math.cos(angle), math.sin(angle)
+    return Pose(out * cosine - along * sine, out * sine + along * cosine, angle + math.pi)
+
+
+def _anywhere(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
+    span = HALF_SIDE - 0.9
+    poses = [Pose(rng.uniform(-span, span), rng.uniform(-span, span), rng.uniform(0, math.tau)) for _ in range(objects + 1)]
+    return poses[0], poses[1:]
+
+
+def _ahead(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
+    """A row of objects that roughly face the agent, just out of its finding distance."""
+    yaw, back = rng.uniform(0, math.tau), rng.uniform(1.0, 2.2)
+    agent = Pose(rng.uniform(-0.5, 0.5) - back * math.cos(yaw), rng.uniform(-0.5, 0.5) - back * math.sin(yaw), yaw)
+    spacing, things = min(0.66, 1.0 / max(objects - 1, 1)), []
+    for number in range(objects):
+        angle = yaw + (number - (objects - 1) / 2) * spacing + rng.uniform(-0.08, 0.08)
+        away, facing = rng.uniform(2.1, 2.6), angle + math.pi + rng.uniform(-0.4, 0.4)
+        things.append(Pose(agent.x + away * math.cos(angle), agent.y + away * math.sin(angle), facing))
+    return agent, things

@@ -1,0 +1,111 @@
+"""Many episodes in the room."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+
+from registry import ConfigError, Count, Range, register, suggest
+from zoo.worlds.base import Outcome, TaskWorld
+from zoo.worlds.room import _expert, _raycast, _rules
+from zoo.worlds.room._layout import draw_layout
+from zoo.worlds.room._physics import Physics, bullet
+from zoo.worlds.room._rules import ACTIONS
+from zoo.worlds.room.renderers import RayCaster, RendererFactory
+from zoo.worlds.room.scene import FURNITURE, Scene
+from zoo.worlds.room.shapes import load_shapes
+from zoo.worlds.tasks import SPLITS, Lift, TaskFactory, Trial
+from zoo.worlds.things import RGB
+
+__all__ = ["ACTIONS", "RoomWorld"]
+
+_Pixels = Annotated[int, Range(8, 2048)]
+
+
+@register("world", "room")
+class RoomWorld(TaskWorld):
+    """A first-person room with physics, in which objects can be carried, knocked, dropped and stacked.
+
+    With the layout `'ahead'`, every object is in the first view; color-shape always starts so. `actions`
+    keeps some of Table 4's, by name. `shapes` lists JSON files of further objects.
+    """
+
+    def __init__(
+        self,
+        count: int = 1,
+        split: str = "train",
+        *,
+        task: TaskFactory = Lift,
+        renderer: RendererFactory = RayCaster,
+        width: _Pixels = 96,
+        height: _Pixels = 72,
+        layout: Literal["anywhere", "ahead"] = "anywhere",
+        actions: Sequence[str] | None = None,
+        shapes: Sequence[str] = (),
+        time_limit: Count = 150,
+    ) -> None:
+        bullet()
+        names, chosen = ACTIONS if actions is None else [name.replace(" ", "") for name in actions], task()
+        if unknown := [name for name in names if name not in ACTIONS]:
+            raise ConfigError(f"world.room has no action {unknown[0]!r}{suggest(unknown[0], ACTIONS)}")
+        if not names or len(set(names)) < len(names):
+            raise ConfigError("world.room.actions must name at least one action, and each only once")
+        if layout not in ("anywhere", "ahead"):
+            raise ConfigError(f"world.room.layout must be 'anywhere' or 'ahead', not {layout!r}")
+        if verbs := {goal.verb for name in SPLITS for goal in chosen.goals(name)} - set(_rules.VERBS):
+            raise ConfigError(f"the room has no rule for {min(verbs)!r}; that task needs @world.grid")
+        super().__init__(count, split, chosen, (height, width), names)
+        self._actions = np.array([ACTIONS.index(name) for name in names])
+        self._ahead, self._time_limit = layout == "ahead", time_limit
+        furniture = [FURNITURE[name].shape for name in chosen.receptacles]
+        self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
+        self.renderer, self._physics = renderer(self.scene, height, width), Physics(self.scene)
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        self._physics.forget()
+
+    def stage(self, row: int, trial: Trial) -> None:
+        (goal, things), scene, places = trial, self.scene, self.task.receptacles
+        layout = draw_layout(len(things), len(places), self._ahead or goal.verb == "touch", self.rng)
+        for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
+            body = scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
+            body["right"] = goal.accepts(thing)
+        for number, (name, pose) in enumerate(zip(places, layout.furniture, strict=True)):
+            body = scene.place(row, len(things) + number, len(self.task.shapes) + number, FURNITURE[name].color, *pose)
+            body["right"], body["surface"] = name == goal.receptacle, FURNITURE[name].surface
+        room = scene.rooms[row]
+        room["eye"][:2], room["yaw"], room["pitch"] = layout.agent[:2], layout.agent.facing, _rules.REST_PITCH
+        room["objects"], room["bodies"] = len(things), len(things) + len(places)
+        room["held"], room["verb"], room["time"] = -1, _rules.VERBS.index(goal.verb), 0
+        _rules.begin(scene.rooms, scene.bodies, row)
+
+    def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
+        rows, actions = self._checked(rows, actions)
+        outcome, scene = Outcome.blank(len(rows)), self.scene
+        for row in rows[_rules.act(scene.rooms, scene.bodies, rows, self._actions[actions])].tolist():
+            self._physics.step(row)
+        _rules.judge(scene.rooms, scene.bodies, rows, self._time_limit, tuple(outcome))
+        return outcome
+
+    def images(self, rows: np.ndarray) -> np.ndarray:
+        frames = self.renderer.render(rows := self.rows[rows])
+        _raycast.draw_aids(self.scene.rooms, self.scene.bodies, rows, *frames)
+        return frames.images
+
+    def advice(self, rows: np.ndarray) -> np.ndarray:
+        advice = _expert.advise(self.scene.rooms, self.scene.bodies, self.rows[rows])[:, self._actions]
+        return advice | ~advice.any(1, keepdims=True)
+
+    def sides(self, rows: np.ndarray) -> np.ndarray:
+        rooms, bodies = self.scene.rooms[rows], self.scene.bodies[rows, :2]
+        if self.task.objects != 2 or not (self._ahead or (rooms["verb"] == _rules.TOUCH).all()):
+            return super().sides(rows)
+        x, y, _ = (bodies["position"][:, 0] - bodies["position"][:, 1]).T
+        first_is_right = x * np.cos(rooms["yaw"] - math.pi / 2) + y * np.sin(rooms["yaw"] - math.pi / 2) > 0
+        return (first_is_right == bodies["right"][:, 0]).astype(np.int64)
+
+    def close(self) -> None:
+        self.renderer.close()
+        self._physics.close()
