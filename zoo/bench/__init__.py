@@ -1,0 +1,1 @@
+"""Speed and memory, each measured against a plain alternative within one run."""

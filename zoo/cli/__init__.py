@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 
 import zoo
-from zoo.cli import _data, _evaluate, _list, _report, _run, _study, _watch
+from zoo.cli import _bench, _data, _evaluate, _list, _play, _report, _run, _study, _watch
 from zoo.errors import ConfigError, ZooError
 
 __all__ = ["main"]
 
-_COMMANDS = (_run, _list, _data, _evaluate, _watch, _study, _report)
+_COMMANDS = (_run, _list, _data, _evaluate, _watch, _play, _study, _report, _bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,8 +1,9 @@
 """Encoders from a frame to a map of features."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -95,7 +96,10 @@ class ResidualVision(_Convolutional):
 
 @register("vision", "strided")
 class StridedVision(_Convolutional):
-    """A small network for first-person frames on a CPU: strided convolutions with group norm."""
+    """A small network for first-person frames on a CPU: strided convolutions with group norm.
+
+    `bfloat16` about halves its cost on hardware made for that type. `'auto'` uses it only there.
+    """
 
     def __init__(
         self,
@@ -106,6 +110,7 @@ class StridedVision(_Convolutional):
         channels: Sequence[Count] = (32, 32, 32),
         kernels: Sequence[Count] = (4, 3, 3),
         strides: Sequence[Count] = (4, 2, 1),
+        bfloat16: bool | Literal["auto"] = False,
     ) -> None:
         if not len(channels) == len(kernels) == len(strides):
             raise ConfigError("vision.strided needs as many kernels and strides as channels")
@@ -114,6 +119,22 @@ class StridedVision(_Convolutional):
             padding = max(0, kernel - stride + 1) // 2
             layers += [nn.Conv2d(a, b, kernel, stride, padding), nn.GroupNorm(1, b), nn.ReLU(inplace=True)]
         super().__init__(height, width, layers)
+        self.bfloat16 = bfloat16
+
+    def forward(self, image: Tensor) -> SharedRows:
+        half = _native_bfloat16(image.device.type) if self.bfloat16 == "auto" else self.bfloat16
+        if not half:
+            return super().forward(image)
+        with torch.autocast(image.device.type, torch.bfloat16):
+            maps = self.layers(image.permute(0, 3, 1, 2).bfloat16().mul_(1 / 255))
+        return SharedRows(maps.permute(0, 2, 3, 1).float())
+
+
+@functools.cache
+def _native_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
 
 
 @register("vision", "tiles")

@@ -28,22 +28,26 @@ def write_gif(path: Path, frames: Sequence[Image.Image]) -> None:
         frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 
 
+def verdict(success: bool, timed_out: bool) -> str:
+    return "success" if success else "failed: out of time" if timed_out else "failed"
+
+
 def episode_frames(
-    text: str, views: Sequence[np.ndarray], actions: Sequence[str], verdict: str
+    text: str, views: Sequence[np.ndarray], actions: Sequence[str], ending: str, *, numbered: bool = True
 ) -> list[Image.Image]:
     """What an agent saw, enlarged, under its instruction and over the action that it then took."""
     height, width, _ = views[0].shape
     scale = max(1, _VIEW_WIDTH // width)
     lines = textwrap.wrap(text, 42) or ["(no instruction)"]
     top, frames = 10 + 20 * len(lines), []
-    for step, (view, caption) in enumerate(zip(views, [*actions, verdict], strict=True)):
+    for step, (view, caption) in enumerate(zip(views, [*actions, ending], strict=True)):
         frame = Image.new("RGB", (max(_VIEW_WIDTH, width * scale), top + height * scale + 28), "white")
         frame.paste(
             Image.fromarray(view.repeat(scale, 0).repeat(scale, 1)), ((frame.width - width * scale) // 2, top)
         )
         draw = ImageDraw.Draw(frame)
         draw.multiline_text((8, 5), "\n".join(lines), INK, font(16))
-        color = INK if step < len(actions) else GOOD if verdict == "success" else BAD
-        draw.text((8, frame.height - 23), f"{step}: {caption}", color, font(14))
+        color = GOOD if caption == "success" else BAD if caption.startswith("failed") else INK
+        draw.text((8, frame.height - 23), f"{step}: " * numbered + caption, color, font(14))
         frames.append(frame)
     return frames

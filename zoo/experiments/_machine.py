@@ -1,12 +1,15 @@
-"""The hardware and library versions behind a figure."""
+"""The hardware and library versions behind a figure, and how torch uses that hardware."""
 
 import contextlib
 import importlib.metadata
 import os
 import platform
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import torch
 
 import zoo
 
@@ -32,3 +35,15 @@ def machine() -> dict[str, Any]:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     return {"processor": processor, "cores": cores(), "versions": versions}
+
+
+@contextlib.contextmanager
+def torch_settings(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # Penalties drive many weights so near zero that the CPU slows down.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from zoo._storage import write_document
 from zoo.config import Config
 from zoo.errors import Diverged, ZooError
 from zoo.experiments._curves import ACCURACY, CurveLog
-from zoo.experiments._machine import machine
+from zoo.experiments._machine import machine, torch_settings
 from zoo.experiments.base import Context, Experiment
 from zoo.experiments.folder import FORMAT, RunFolder, exclusive, read_results
 from zoo.experiments.settings import RunSettings, choose_device
@@ -31,7 +30,7 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     """Train and score, or carry on from the folder's checkpoint. Returns the content of `results.json`."""
     settings: RunSettings = config.root.factory()()
     folder, device = RunFolder(out), choose_device(settings.device)
-    with exclusive(folder.path), _torch_settings(settings.threads):
+    with exclusive(folder.path), torch_settings(settings.threads):
         folder.check(config)
         if folder.results.exists():
             return read_results(folder.results)
@@ -93,18 +92,6 @@ class _Clock:
             name: round(before + now, 1)
             for (name, before), now in zip(self.earlier.items(), passed, strict=True)
         }
-
-
-@contextlib.contextmanager
-def _torch_settings(threads: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # Penalties drive many weights so near zero that the CPU slows down.
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before)
 
 
 def _train(

@@ -10,7 +10,7 @@ import numpy as np
 
 from registry import Count, register, suggest
 from zoo.errors import ZooError
-from zoo.experiments._episodes import Episode, play
+from zoo.experiments._episodes import play
 from zoo.experiments._scores import score, score_groups
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
 from zoo.learning.actors import Arena
@@ -89,7 +89,7 @@ class SituatedExperiment(Experiment):
     def watch(
         self, selection: Selection, *, failures: bool = False, command: str | None = None
     ) -> Iterator[Clip]:
-        from zoo.experiments._drawing import episode_frames
+        from zoo.experiments._drawing import episode_frames, verdict
 
         count = selection.episodes or 1
         for split in _splits(selection)[: None if command is None else 1]:
@@ -101,7 +101,12 @@ class SituatedExperiment(Experiment):
                     (n, episode) for n, episode in enumerate(played) if not (failures and episode.success)
                 )
                 for number, episode in itertools.islice(chosen, count):
-                    frames = episode_frames(episode.text, episode.frames, episode.actions, _verdict(episode))
+                    frames = episode_frames(
+                        episode.text,
+                        episode.frames,
+                        episode.actions,
+                        verdict(episode.success, episode.timed_out),
+                    )
                     yield Clip(f"{split if command is None else 'command'}-{number}", frames)
 
 
@@ -115,7 +120,3 @@ def _splits(selection: Selection) -> Sequence[str]:
     if unknown := [split for split in selection.splits if split not in SPLITS]:
         raise ZooError(f"unknown split {unknown[0]!r}{suggest(unknown[0], SPLITS)}")
     return selection.splits or SPLITS
-
-
-def _verdict(episode: Episode) -> str:
-    return "success" if episode.success else "failed: out of time" if episode.timed_out else "failed"

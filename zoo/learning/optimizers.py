@@ -1,5 +1,6 @@
 """Optimizers with their schedule and clipping, which refuse a loss that is not finite."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
@@ -26,9 +27,12 @@ class Optimizer:
         for parameter in self._parameters:
             parameter.grad = None
         loss.backward()
-        norm = nn.utils.clip_grad_norm_(self._parameters, self._clip_norm or float("inf"), foreach=True)
-        if not torch.isfinite(loss.detach() + norm):
+        gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+        norm = torch.linalg.vector_norm(torch.cat([gradient.flatten() for gradient in gradients]))
+        if not math.isfinite(loss.item() + norm.item()):
             raise Diverged(f"the loss or its gradient is not finite at update {self.updates + 1:,}")
+        if self._clip_norm is not None and norm.item() > self._clip_norm:
+            nn.utils.clip_grads_with_norm_(self._parameters, self._clip_norm, norm, foreach=True)
         decays = self.updates // self._decay_every
         self._inner.param_groups[0]["lr"] = scale * self._rate * self._decay**decays
         self._inner.step()

@@ -70,7 +70,7 @@ class Task:
             raise ConfigError(f"the held-out instruction {min(shared).text!r} is also a training one")
 
     def goals(self, split: str) -> list[Goal]:
-        return list(itertools.chain(*self._groups[split]))
+        return list(dict.fromkeys(itertools.chain(*self._groups[split])))
 
     def draw(self, split: str, rng: random.Random) -> Trial:
         goal = rng.choice(rng.choice(self._groups[split]))
@@ -166,16 +166,20 @@ class PutFew(Put):
 
 @register("task", "negation")
 class Negation(Task):
-    """Section 4.1: `find a not x`, for eight objects whose names were never negated."""
+    """Section 4.1: `find a not x`, for eight objects whose names were never negated.
 
-    def __init__(self, *, words: Literal[6, 40, 100] = 6, colors: Sequence[str] = things.COLORS) -> None:
+    Training gives `positives` plain instructions for each negated one. The paper states no ratio. At 1,
+    a name says nothing about which object to go to until negation is learned too, and learning stalls.
+    """
+
+    def __init__(self, *, words: Literal[6, 40, 100] = 6, positives: Annotated[int, Range(1, 100)] = 3, colors: Sequence[str] = things.COLORS) -> None:
         def negated(shapes: Sequence[str]) -> list[Goal]:
             return [Goal(f"find a not {shape}", "find", shape, negated=True) for shape in shapes]
 
         trained = things.NEGATED[words][:words]
         shapes = (*trained, *things.NEVER_NEGATED)
         super().__init__(
-            shapes, colors, [_simple("find", shapes), negated(trained)], negated(things.NEVER_NEGATED)
+            shapes, colors, [*[_simple("find", shapes)] * positives, negated(trained)], negated(things.NEVER_NEGATED)
         )
 
 
@@ -233,8 +237,8 @@ class Collect(_Pairs):
         self,
         *,
         language: bool = True,
-        shapes: Sequence[str] = things.COMMON_SHAPES[:6],
-        colors: Sequence[str] = ("red", "green", "blue", "yellow", "magenta", "cyan"),
+        shapes: Sequence[str] = things.COMMON_SHAPES[:4],
+        colors: Sequence[str] = ("red", "green", "blue", "yellow"),
     ) -> None:
         train: list[Goal] = []
         test: list[Goal] = []

@@ -1,5 +1,6 @@
 """What the gSCAN experiment needs of a protocol."""
 
+import functools
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
@@ -60,7 +61,12 @@ class Protocol:
         return Attempts(Answers(list(table), np.concatenate(index)), objects, words)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(next(self.model.parameters()).device)
+        return torch.from_numpy(array).to(self._weight.device)
+
+    @functools.cached_property
+    def _weight(self) -> Tensor:
+        """A parameter follows the model from device to device."""
+        return next(self.model.parameters())
 
     def scene(
         self, encoder: Encoder, phrases: np.ndarray, objects: np.ndarray

@@ -7,7 +7,7 @@ from zoo.worlds.grid._atlas import AGENT, FLOOR, WALL
 
 SIDE = 9
 EMPTY, WRONG, RIGHT, WRONG_PLACE, RIGHT_PLACE = range(5)  # What a cell holds, in `roles`.
-ROW, COLUMN, LOAD, LOAD_ROLE, PUTTING, REMAINING, TIME = range(7)  # The columns of `state`.
+ROW, COLUMN, LOAD, LOAD_ROLE, PUTTING, REMAINING, TIME, TAKEN = range(8)  # The columns of `state`.
 _MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
 _FAR = 999
 
@@ -27,14 +27,15 @@ def step(
         state, (down, across) = states[env], _MOVES[actions[i]]
         y = state[ROW] = min(max(state[ROW] + down, 0), SIDE - 1)
         x = state[COLUMN] = min(max(state[COLUMN] + across, 0), SIDE - 1)
-        role = roles[env, y, x]
+        role, state[TAKEN] = roles[env, y, x], 0
         if state[LOAD]:
             terminated[i] = role >= WRONG_PLACE
             reward[i] = success[i] = role == RIGHT_PLACE and state[LOAD_ROLE] == RIGHT
-        elif role == RIGHT or role == WRONG:
+        elif role != EMPTY and role < WRONG_PLACE:
             if state[PUTTING]:
                 state[LOAD], state[LOAD_ROLE] = tiles[env, y, x], role
             else:
+                state[TAKEN] = tiles[env, y, x]  # It shows for one more frame.
                 state[REMAINING] -= role == RIGHT
                 reward[i], success[i] = role == RIGHT, state[REMAINING] == 0
                 terminated[i] = success[i] or role == WRONG
@@ -55,7 +56,8 @@ def view(
         for y in range(max(top, -1), min(top + window, SIDE + 1)):
             for x in range(max(left, -1), min(left + window, SIDE + 1)):
                 frames[i, y - top, x - left] = tiles[env, y, x] if 0 <= y < SIDE and 0 <= x < SIDE else WALL
-        frames[i, state[ROW] - top, state[COLUMN] - left] = state[LOAD] + load_shift if state[LOAD] else AGENT
+        shown = max(state[LOAD], state[TAKEN])
+        frames[i, state[ROW] - top, state[COLUMN] - left] = shown + load_shift if shown else AGENT
     return frames
 
 

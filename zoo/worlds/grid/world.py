@@ -53,7 +53,7 @@ class GridWorld(TaskWorld):
         self._load_shift = len(self._tile_of) * visible_agent
         self._tiles = np.zeros((count, kernels.SIDE, kernels.SIDE), dtype=np.int16)
         self._roles = np.zeros_like(self._tiles, dtype=np.int8)
-        self._states = np.zeros((count, 7), dtype=np.int64)
+        self._states = np.zeros((count, 8), dtype=np.int64)
 
     def stage(self, row: int, trial: Trial) -> None:
         goal, tiles, roles = trial.goal, self._tiles[row].reshape(-1), self._roles[row].reshape(-1)
@@ -71,7 +71,7 @@ class GridWorld(TaskWorld):
             y, x = divmod(start, kernels.SIDE)
             if len(trial.things) - wanted < 2 or kernels.solvable(self._roles[row], y, x):
                 break
-        self._states[row] = y, x, 0, 0, goal.verb == "put", wanted if goal.verb == "collect" else 1, 0
+        self._states[row] = y, x, 0, 0, goal.verb == "put", wanted if goal.verb == "collect" else 1, 0, 0
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
         rows, actions = self._checked(rows, actions)

@@ -8,14 +8,25 @@ import numpy as np
 from zoo.worlds.room import _geometry as geometry
 from zoo.worlds.room import _rules as rules
 from zoo.worlds.room._geometry import compiled
-from zoo.worlds.room._rules import BACKWARD, FORWARD, GRAB, LEFT, LOOK_DOWN, LOOK_LEFT, LOOK_RIGHT, LOOK_UP, NOOP, RIGHT
+from zoo.worlds.room._rules import (
+    BACKWARD,
+    FORWARD,
+    GRAB,
+    LEFT,
+    LOOK_DOWN,
+    LOOK_LEFT,
+    LOOK_RIGHT,
+    LOOK_UP,
+    NOOP,
+    RIGHT,
+)
 from zoo.worlds.room.scene import HALF_VIEW
 
 _AIMED = 0.55 * rules.TURN  # Turning again would not help.
 _ROUGHLY_AIMED = 0.85 * rules.TURN
 _IN_VIEW = math.atan(HALF_VIEW) + 0.15
 _NEAR = rules.REACH - 0.25
-_CLEARANCE = 0.85  # From the line of approach to the centre of another object.
+_CLEARANCE = (0.85, 0.75, 0.4, 0.4)  # For each verb: from the line of approach to another object's centre.
 _OVER_THE_MIDDLE = 0.4
 
 
@@ -42,7 +53,7 @@ def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
     span, heading = geometry.distance(room.eye, goal), _bearing(room, goal)
     x, y = room.eye[0] + rules.STRIDE * math.cos(room.yaw), room.eye[1] + rules.STRIDE * math.sin(room.yaw)
     for slot in range(room.bodies):
-        if slot == target or slot == room.held:  # noqa: SIM109
+        if slot == target or slot == room.held:
             continue
         away = geometry.distance(room.eye, bodies[slot].position)
         angle = _bearing(room, bodies[slot].position) - heading
@@ -50,11 +61,13 @@ def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
             in_the_way = geometry.gap(bodies[slot], (x, y)) < 0.3
         else:
             between = 0 < away * math.cos(angle) < min(span - 0.4, rules.FIND_DISTANCE + 0.3)
-            in_the_way = room.held < 0 and between and abs(away * math.sin(angle)) < _CLEARANCE
+            in_the_way = room.held < 0 and between and abs(away * math.sin(angle)) < _CLEARANCE[room.verb]
         if in_the_way:
             side = 1 if math.sin(angle) > 0 else -1
             across, along = side * math.sin(room.yaw), -side * math.cos(room.yaw)
-            if not rules.blocked(room, bodies, room.eye[0] + across * rules.STRIDE, room.eye[1] + along * rules.STRIDE):
+            if not rules.blocked(
+                room, bodies, room.eye[0] + across * rules.STRIDE, room.eye[1] + along * rules.STRIDE
+            ):
                 return RIGHT if side > 0 else LEFT
     return FORWARD
 

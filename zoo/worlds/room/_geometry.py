@@ -98,9 +98,7 @@ def distance(a: Any, b: Any) -> float:
 @compiled
 def gap(body: Any, point: Any) -> float:
     """From an upright line through a point to the body's bounding box."""
-    local = into(
-        matrix(body.rotation), (point[0] - body.position[0], point[1] - body.position[1], 0.0)
-    )
+    local = into(matrix(body.rotation), (point[0] - body.position[0], point[1] - body.position[1], 0.0))
     total = 0.0
     for axis in range(3):
         total += max(abs(local[axis]) - body.half[axis], 0.0) ** 2

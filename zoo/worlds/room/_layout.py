@@ -31,7 +31,9 @@ def draw_layout(objects: int, furniture: int, ahead: bool, rng: random.Random) -
         agent, things = (_ahead if ahead else _anywhere)(objects, rng)
         if (
             all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - 0.7 for pose in (agent, *things))
-            and all(math.dist(a[:2], b[:2]) > _APART for i, a in enumerate((agent, *things)) for b in things[i:])
+            and all(
+                math.dist(a[:2], b[:2]) > _APART for i, a in enumerate((agent, *things)) for b in things[i:]
+            )
             and all(max(abs(a.x - b.x), abs(a.y - b.y)) > 1.55 for a in (agent, *things) for b in pieces)
         ):
             rng.shuffle(things)
@@ -48,14 +50,19 @@ def _against(wall: int, rng: random.Random) -> Pose:
 
 def _anywhere(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
     span = HALF_SIDE - 0.9
-    poses = [Pose(rng.uniform(-span, span), rng.uniform(-span, span), rng.uniform(0, math.tau)) for _ in range(objects + 1)]
+    poses = [
+        Pose(rng.uniform(-span, span), rng.uniform(-span, span), rng.uniform(0, math.tau))
+        for _ in range(objects + 1)
+    ]
     return poses[0], poses[1:]
 
 
 def _ahead(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
     """A row of objects that roughly face the agent, just out of its finding distance."""
     yaw, back = rng.uniform(0, math.tau), rng.uniform(1.0, 2.2)
-    agent = Pose(rng.uniform(-0.5, 0.5) - back * math.cos(yaw), rng.uniform(-0.5, 0.5) - back * math.sin(yaw), yaw)
+    agent = Pose(
+        rng.uniform(-0.5, 0.5) - back * math.cos(yaw), rng.uniform(-0.5, 0.5) - back * math.sin(yaw), yaw
+    )
     spacing, things = min(0.66, 1.0 / max(objects - 1, 1)), []
     for number in range(objects):
         angle = yaw + (number - (objects - 1) / 2) * spacing + rng.uniform(-0.08, 0.08)

@@ -28,7 +28,9 @@ def triangles(solid: int, ratio: float) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, _SEGMENTS + 1)
     rings = np.array([[(r * np.cos(a), r * np.sin(a), z) for a in angles] for r, z in outline])
     a, b, c, d = rings[:-1, :-1], rings[:-1, 1:], rings[1:, 1:], rings[1:, :-1]
-    faces = np.concatenate([np.stack(corners, axis=2).reshape(-1, 3, 3) for corners in ((a, b, c), (a, c, d))])
+    faces = np.concatenate(
+        [np.stack(corners, axis=2).reshape(-1, 3, 3) for corners in ((a, b, c), (a, c, d))]
+    )
     return faces[np.linalg.norm(normals(faces), axis=1) > 1e-9]
 
 

@@ -83,10 +83,20 @@ class Physics:
             client.resetSimulation()
             client.setGravity(0, 0, -_GRAVITY)
             client.setPhysicsEngineParameter(
-                fixedTimeStep=STEP_SECONDS, numSubSteps=_SUBSTEPS, numSolverIterations=12, deterministicOverlappingPairs=1
+                fixedTimeStep=STEP_SECONDS,
+                numSubSteps=_SUBSTEPS,
+                numSolverIterations=12,
+                deterministicOverlappingPairs=1,
             )
             slab, edge = client.createCollisionShape(bullet().GEOM_BOX, halfExtents=[5, 5, 5]), HALF_SIDE + 5
-            for place in ((0, 0, -5), (0, 0, CEILING + 5), (edge, 0, 1), (-edge, 0, 1), (0, edge, 1), (0, -edge, 1)):
+            for place in (
+                (0, 0, -5),
+                (0, 0, CEILING + 5),
+                (edge, 0, 1),
+                (-edge, 0, 1),
+                (0, edge, 1),
+                (0, -edge, 1),
+            ):
                 wall = self._body(client, 0, slab, place)
                 client.setCollisionFilterGroupMask(wall, -1, 2, 1)
             trunk = client.createCollisionShape(bullet().GEOM_CYLINDER, radius=BODY_RADIUS, height=4)
@@ -105,7 +115,9 @@ class Physics:
         shape, box = self._scene.shapes[index], bullet().GEOM_BOX
         if not is_object:
             halves, places = abs(shape.axes).sum(2).tolist(), shape.centres.tolist()
-            collider = client.createCollisionShapeArray([box] * len(halves), halfExtents=halves, collisionFramePositions=places)
+            collider = client.createCollisionShapeArray(
+                [box] * len(halves), halfExtents=halves, collisionFramePositions=places
+            )
             body = self._body(client, 0, collider, _STILL)
             client.setCollisionFilterGroupMask(body, -1, 2, 1)
             return body
@@ -114,7 +126,9 @@ class Physics:
         else:
             collider = client.createCollisionShape(box, halfExtents=shape.half.tolist())
         body = self._body(client, 1, collider, _STILL)
-        client.changeDynamics(body, -1, angularDamping=0.95 if shape.rolls else 0.3, linearDamping=0.5 * shape.rolls)
+        client.changeDynamics(
+            body, -1, angularDamping=0.95 if shape.rolls else 0.3, linearDamping=0.5 * shape.rolls
+        )
         return body
 
     def _load(self, client: Client, shapes: list[int], objects: int) -> list[int]:
@@ -141,12 +155,16 @@ class Physics:
         if held >= 0:
             _follow(bodies[held], room["hand"], room["twist"])
         fields = [bodies[name] for name in ("position", "rotation", "velocity", "spin")]
-        for slot, (position, rotation, velocity, spin) in enumerate(zip(*(f.tolist() for f in fields), strict=True)):
+        for slot, (position, rotation, velocity, spin) in enumerate(
+            zip(*(f.tolist() for f in fields), strict=True)
+        ):
             client.resetBasePositionAndOrientation(ids[slot], position, rotation)
             if slot < objects:
                 client.resetBaseVelocity(ids[slot], velocity, spin)
         client.resetBasePositionAndOrientation(self._walker, room["before"].tolist(), _UPRIGHT)
-        client.resetBaseVelocity(self._walker, ((room["eye"] - room["before"]) / STEP_SECONDS).tolist(), _STILL)
+        client.resetBaseVelocity(
+            self._walker, ((room["eye"] - room["before"]) / STEP_SECONDS).tolist(), _STILL
+        )
         client.stepSimulation()
         for slot in range(objects):
             position, rotation = client.getBasePositionAndOrientation(ids[slot])
@@ -154,7 +172,11 @@ class Physics:
             moving = bodies["moving"][slot] = max(math.hypot(*velocity), math.hypot(*spin) / 3) > _AT_REST
             # The agent can squeeze an object against a wall, but not through it.
             inside = [min(max(x, 0.05 - HALF_SIDE), HALF_SIDE - 0.05) for x in position[:2]]
-            values = ((*inside, max(position[2], 0.02)), rotation, *((velocity, spin) if moving else (_STILL, _STILL)))
+            values = (
+                (*inside, max(position[2], 0.02)),
+                rotation,
+                *((velocity, spin) if moving else (_STILL, _STILL)),
+            )
             for field, value in zip(fields, values, strict=True):
                 field[slot] = value
 

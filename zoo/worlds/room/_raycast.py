@@ -75,7 +75,9 @@ def _round(start: Vector, along: Vector, top: float, hole: float) -> _Hit:
         return depth, (x + depth * dx, y + depth * dy, -slope * (radius + depth * growth))
     end = -math.copysign(1.0, dz)
     depth = (end - z) / dz
-    if depth > NEAR and hole * hole <= (x + depth * dx) ** 2 + (y + depth * dy) ** 2 <= (top * top if end > 0 else 1):
+    if depth > NEAR and hole * hole <= (x + depth * dx) ** 2 + (y + depth * dy) ** 2 <= (
+        top * top if end > 0 else 1
+    ):
         return depth, (0.0, 0.0, end)
     room = b * b - a * (x * x + y * y - hole * hole)
     if hole and room > 0:
@@ -86,7 +88,9 @@ def _round(start: Vector, along: Vector, top: float, hole: float) -> _Hit:
 
 
 @_fast
-def rectangle(centre: Vector, a: Vector, b: Vector, c: Vector, height: int, width: int) -> tuple[int, int, int, int]:
+def rectangle(
+    centre: Vector, a: Vector, b: Vector, c: Vector, height: int, width: int
+) -> tuple[int, int, int, int]:
     """The rows and columns that a box can cover, from its centre and half-axes in the camera's frame."""
     spread, focal = abs(a[0]) + abs(b[0]) + abs(c[0]), width / 2 / HALF_VIEW
     if centre[0] + spread < NEAR:
@@ -109,7 +113,9 @@ def rectangle(centre: Vector, a: Vector, b: Vector, c: Vector, height: int, widt
 
 
 @_fast
-def _walls(room: Any, view: Any, image: np.ndarray, depths: np.ndarray, kinds: np.ndarray, palette: np.ndarray) -> None:
+def _walls(
+    room: Any, view: Any, image: np.ndarray, depths: np.ndarray, kinds: np.ndarray, palette: np.ndarray
+) -> None:
     """The first loop has no branches, so it runs on vectors. The second paints."""
     (height, width), (ahead, right, up), single = depths.shape, view, np.float32
     pitch, x, y, z = 2 * HALF_VIEW / width, single(room.eye[0]), single(room.eye[1]), room.eye[2]
@@ -132,7 +138,11 @@ def _walls(room: Any, view: Any, image: np.ndarray, depths: np.ndarray, kinds: n
         pixels = image[row].reshape(-1)
         for column in range(width):
             color = palette[np.uint32(kinds[column])]
-            pixels[3 * column], pixels[3 * column + 1], pixels[3 * column + 2] = color, color >> 8, color >> 16
+            pixels[3 * column], pixels[3 * column + 1], pixels[3 * column + 2] = (
+                color,
+                color >> 8,
+                color >> 16,
+            )
 
 
 def _palette() -> np.ndarray:
@@ -145,11 +155,22 @@ _PALETTE = _palette()
 
 
 @_fast
-def render(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, parts: Any, images: np.ndarray, labels: np.ndarray) -> None:
+def render(
+    rooms: np.ndarray,
+    all_bodies: np.ndarray,
+    rows: np.ndarray,
+    parts: Any,
+    images: np.ndarray,
+    labels: np.ndarray,
+) -> None:
     """`parts` holds every shape's arrays, joined, and where each shape starts in them."""
     starts, solids, tones, ratios, axes, inverses, centres = parts
     _, height, width, _ = images.shape
-    depths, kinds, pitch = np.empty((height, width), np.float32), np.empty(width, np.int32), 2 * HALF_VIEW / width
+    depths, kinds, pitch = (
+        np.empty((height, width), np.float32),
+        np.empty(width, np.int32),
+        2 * HALF_VIEW / width,
+    )
     for i, row in enumerate(rows):
         room, image, label = rooms[row], images[i], labels[i]
         view = geometry.camera(room)
@@ -163,13 +184,20 @@ def render(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, parts: A
                 forward, m, offset = axes[part], inverses[part], minus(eye, centres[part])
                 back = ((m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2]))
                 a, b, c = into(local, forward[0]), into(local, forward[1]), into(local, forward[2])
-                top, bottom, left, right = rectangle(into(local, minus(centres[part], eye)), a, b, c, height, width)
-                start, rays = into(back, offset), (into(back, local[0]), into(back, local[1]), into(back, local[2]))
+                top, bottom, left, right = rectangle(
+                    into(local, minus(centres[part], eye)), a, b, c, height, width
+                )
+                start, rays = (
+                    into(back, offset),
+                    (into(back, local[0]), into(back, local[1]), into(back, local[2])),
+                )
                 solid, ratio, tone, color = solids[part], ratios[part], tones[part], body.color
                 red, green, blue = toned(color[0], tone), toned(color[1], tone), toned(color[2], tone)
                 for y in range(top, bottom):
                     for x in range(left, right):
-                        along = out_of(rays, (1.0, (x + 0.5 - width / 2) * pitch, (height / 2 - y - 0.5) * pitch))
+                        along = out_of(
+                            rays, (1.0, (x + 0.5 - width / 2) * pitch, (height / 2 - y - 0.5) * pitch)
+                        )
                         if solid == _BALL:
                             depth, normal = _ball(start, along)
                         elif solid == _CYLINDER:
@@ -183,11 +211,17 @@ def render(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, parts: A
                             lit = dot(normal, light) / math.sqrt(dot(normal, normal) + 1e-12)
                             shade = AMBIENT + (1 - AMBIENT) * (lit if lit > 0 else 0.2 * lit)
                             depths[y, x], label[y, x] = depth, slot + 1
-                            image[y, x, 0], image[y, x, 1], image[y, x, 2] = red * shade, green * shade, blue * shade
+                            image[y, x, 0], image[y, x, 1], image[y, x, 2] = (
+                                red * shade,
+                                green * shade,
+                                blue * shade,
+                            )
 
 
 @_fast
-def draw_aids(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, images: np.ndarray, labels: np.ndarray) -> None:
+def draw_aids(
+    rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, images: np.ndarray, labels: np.ndarray
+) -> None:
     """The white box around an object in reach, and the line from a held one down to what is under it."""
     _, height, width, _ = images.shape
     for i, row in enumerate(rows):
@@ -196,10 +230,21 @@ def draw_aids(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, image
         if room.in_reach >= 0:
             body = bodies[room.in_reach]
             frame, half = geometry.matrix(body.rotation), body.half
-            a, b = into(view, out_of(frame, (half[0], 0.0, 0.0))), into(view, out_of(frame, (0.0, half[1], 0.0)))
-            c, centre = into(view, out_of(frame, (0.0, 0.0, half[2]))), into(view, minus(body.position, room.eye))
+            a, b = (
+                into(view, out_of(frame, (half[0], 0.0, 0.0))),
+                into(view, out_of(frame, (0.0, half[1], 0.0))),
+            )
+            c, centre = (
+                into(view, out_of(frame, (0.0, 0.0, half[2]))),
+                into(view, minus(body.position, room.eye)),
+            )
             top, bottom, left, right = rectangle(centre, a, b, c, height, width)
-            top, bottom, left, right = max(top - 1, 0), min(bottom, height - 1), max(left - 1, 0), min(right, width - 1)
+            top, bottom, left, right = (
+                max(top - 1, 0),
+                min(bottom, height - 1),
+                max(left - 1, 0),
+                min(right, width - 1),
+            )
             if top <= bottom and left <= right:
                 image[top, left : right + 1] = image[bottom, left : right + 1] = 255
                 image[top:bottom, left] = image[top:bottom, right] = 255

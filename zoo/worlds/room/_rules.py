@@ -42,7 +42,10 @@ def gaze(room: Any, bodies: np.ndarray) -> int:
     for slot in range(room.objects):
         body = bodies[slot]
         axes = geometry.matrix(body.rotation)
-        start, along = geometry.into(axes, geometry.minus(room.eye, body.position)), geometry.into(axes, ahead)
+        start, along = (
+            geometry.into(axes, geometry.minus(room.eye, body.position)),
+            geometry.into(axes, ahead),
+        )
         near, far = 0.0, math.inf
         for axis in range(3):
             half = max(body.half[axis], _LEAST_TARGET)
@@ -89,7 +92,9 @@ def _move(room: Any, bodies: np.ndarray, motion: int) -> None:
         room.yaw += angle
         assign(room.twist, geometry.turned(room.twist, (0.0, 0.0, 1.0), angle))
     elif LOOK_UP <= motion <= LOOK_DOWN:
-        room.pitch = min(max(room.pitch + (TILT if motion == LOOK_UP else -TILT), _LOWEST_PITCH), _HIGHEST_PITCH)
+        room.pitch = min(
+            max(room.pitch + (TILT if motion == LOOK_UP else -TILT), _LOWEST_PITCH), _HIGHEST_PITCH
+        )
 
 
 @compiled
@@ -135,7 +140,9 @@ def _may_touch(room: Any, bodies: np.ndarray) -> bool:
             for axis in range(3):
                 low = min(load.position[axis] - now[axis], room.hand[axis] - then[axis])
                 high = max(load.position[axis] + now[axis], room.hand[axis] + then[axis])
-                overlap &= low < body.position[axis] + theirs[axis] and high > body.position[axis] - theirs[axis]
+                overlap &= (
+                    low < body.position[axis] + theirs[axis] and high > body.position[axis] - theirs[axis]
+                )
             if overlap:
                 return True
     return False
@@ -170,7 +177,10 @@ def _resting_on(room: Any, bodies: np.ndarray, slot: int) -> int:
     body = bodies[slot]
     if body.handled and slot != room.held and not body.moving:
         for other in range(room.objects, room.bodies):
-            if geometry.gap(bodies[other], body.position) == 0 and geometry.bottom(body) > bodies[other].surface / 2:
+            if (
+                geometry.gap(bodies[other], body.position) == 0
+                and geometry.bottom(body) > bodies[other].surface / 2
+            ):
                 return other
     return -1
 

@@ -43,9 +43,19 @@ class RayCaster(Renderer):
 
     def __init__(self, scene: Scene, height: int, width: int) -> None:
         super().__init__(scene, height, width)
-        solids, tones, ratios, axes, centres = map(np.concatenate, zip(*(s[:5] for s in scene.shapes), strict=True))
+        solids, tones, ratios, axes, centres = map(
+            np.concatenate, zip(*(s[:5] for s in scene.shapes), strict=True)
+        )
         starts = np.cumsum([0, *(len(shape.solids) for shape in scene.shapes)])
-        self._parts = (starts, solids, tones, ratios, axes.transpose(0, 2, 1).copy(), np.linalg.inv(axes), centres)
+        self._parts = (
+            starts,
+            solids,
+            tones,
+            ratios,
+            axes.transpose(0, 2, 1).copy(),
+            np.linalg.inv(axes),
+            centres,
+        )
 
     def render(self, rows: np.ndarray) -> Frames:
         frames = self._blank(len(rows))
@@ -74,9 +84,15 @@ class TinyRenderer(Renderer):
     def _start(self) -> Client:
         if self._client is None:
             self._client, edge = Client(), HALF_SIDE + 0.1
-            slabs = [((0, 0, z), (edge, edge, 0.1), color) for z, color in ((-0.1, FLOOR_COLOR), (CEILING + 0.1, CEILING_COLOR))]
+            slabs = [
+                ((0, 0, z), (edge, edge, 0.1), color)
+                for z, color in ((-0.1, FLOOR_COLOR), (CEILING + 0.1, CEILING_COLOR))
+            ]
             for side in (-edge, edge):
-                slabs += [((side, 0, 1), (0.1, edge, 3), WALL_COLOR), ((0, side, 1), (edge, 0.1, 3), WALL_COLOR)]
+                slabs += [
+                    ((side, 0, 1), (0.1, edge, 3), WALL_COLOR),
+                    ((0, side, 1), (edge, 0.1, 3), WALL_COLOR),
+                ]
             for place, half, color in slabs:
                 rgba = [channel / 255 for channel in (*color, 255)]
                 look = self._client.createVisualShape(bullet().GEOM_BOX, halfExtents=half, rgbaColor=rgba)
@@ -91,7 +107,10 @@ class TinyRenderer(Renderer):
         for tone in np.unique(shape.tones).tolist():
             parts = np.flatnonzero(shape.tones == tone)
             faces = np.concatenate(
-                [triangles(shape.solids[p], shape.ratios[p]) @ shape.axes[p].T + shape.centres[p] for p in parts]
+                [
+                    triangles(shape.solids[p], shape.ratios[p]) @ shape.axes[p].T + shape.centres[p]
+                    for p in parts
+                ]
             )
             facing = normals(faces) / np.linalg.norm(normals(faces), axis=1, keepdims=True)
             look = client.createVisualShape(
@@ -111,8 +130,12 @@ class TinyRenderer(Renderer):
             if (key := (int(body["shape"]), slot)) not in self._pool:
                 self._pool[key] = self._make(client, key[0])
             for tone, mesh in self._pool[key].items():
-                client.resetBasePositionAndOrientation(mesh, body["position"].tolist(), body["rotation"].tolist())
-                client.changeVisualShape(mesh, -1, rgbaColor=[*(_raycast.toned(c, tone) / 255 for c in body["color"]), 1])
+                client.resetBasePositionAndOrientation(
+                    mesh, body["position"].tolist(), body["rotation"].tolist()
+                )
+                client.changeVisualShape(
+                    mesh, -1, rgbaColor=[*(_raycast.toned(c, tone) / 255 for c in body["color"]), 1]
+                )
                 labels[mesh] = slot + 1
         for mesh in self._shown - labels.keys():
             client.resetBasePositionAndOrientation(mesh, (0, 0, -1000), (0, 0, 0, 1))
@@ -121,7 +144,11 @@ class TinyRenderer(Renderer):
 
     def render(self, rows: np.ndarray) -> Frames:
         client, frames, aspect = self._start(), self._blank(len(rows)), self.width / self.height
-        lens = list(bullet().computeProjectionMatrixFOV(2 * math.degrees(math.atan(HALF_VIEW / aspect)), aspect, _raycast.NEAR, 20))
+        lens = list(
+            bullet().computeProjectionMatrixFOV(
+                2 * math.degrees(math.atan(HALF_VIEW / aspect)), aspect, _raycast.NEAR, 20
+            )
+        )
         lens[8], lens[9] = 1 / self.width, 1 / self.height  # It samples a pixel's corner, and we its centre.
         for image, label, row in zip(*frames, rows, strict=True):
             labels, room = self._stage(client, row), self.scene.rooms[row]

@@ -29,11 +29,17 @@ def portraits(
     return RayCaster(scene, *size).render(np.arange(len(names))).images
 
 
-def contact_sheet(names: Sequence[str], files: Sequence[str | os.PathLike[str]] = (), columns: int = 11) -> Image.Image:
+def contact_sheet(
+    names: Sequence[str], files: Sequence[str | os.PathLike[str]] = (), columns: int = 11
+) -> Image.Image:
     """Each object over its name. `files` are shapes files of your own."""
     side, caption, font = 104, 16, ImageFont.load_default(11)
-    sheet = Image.new("RGB", (side * min(columns, len(names)), (side + caption) * math.ceil(len(names) / columns)), "white")
-    for number, (name, view) in enumerate(zip(names, portraits(names, COLORS, (208, 560), 2.0, files), strict=True)):
+    sheet = Image.new(
+        "RGB", (side * min(columns, len(names)), (side + caption) * math.ceil(len(names) / columns)), "white"
+    )
+    for number, (name, view) in enumerate(
+        zip(names, portraits(names, COLORS, (208, 560), 2.0, files), strict=True)
+    ):
         x, y = number % columns * side, number // columns * (side + caption)
         sheet.paste(Image.fromarray(view[:, 176:384]).reduce(2), (x, y))
         ImageDraw.Draw(sheet).text((x + side / 2, y + side + 2), name, "black", font, "ma")

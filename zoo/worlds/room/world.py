@@ -73,7 +73,9 @@ class RoomWorld(TaskWorld):
             body = scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
             body["right"] = goal.accepts(thing)
         for number, (name, pose) in enumerate(zip(places, layout.furniture, strict=True)):
-            body = scene.place(row, len(things) + number, len(self.task.shapes) + number, FURNITURE[name].color, *pose)
+            body = scene.place(
+                row, len(things) + number, len(self.task.shapes) + number, FURNITURE[name].color, *pose
+            )
             body["right"], body["surface"] = name == goal.receptacle, FURNITURE[name].surface
         room = scene.rooms[row]
         room["eye"][:2], room["yaw"], room["pitch"] = layout.agent[:2], layout.agent.facing, _rules.REST_PITCH

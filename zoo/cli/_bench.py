@@ -1,0 +1,49 @@
+"""Measure speed and memory against plain alternatives, on one core."""
+
+import argparse
+from pathlib import Path
+
+from zoo.errors import ZooError
+
+_PARTS = ("update", "data", "grid", "training", "actors", "room")
+_FORMAT = 1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS, help="the parts to run")
+    parser.add_argument("--data", metavar="PATH", help="the gSCAN file to read (default: a generated one)")
+    parser.add_argument("--compile", action="store_true", help="also time the update under torch.compile")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes: shows that it runs, not how fast")
+    parser.add_argument("--out", metavar="FILE", help="also write the figures as JSON")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from zoo._progress import say
+    from zoo._storage import write_document
+    from zoo.bench import _agent, _gscan
+    from zoo.bench._timing import rows
+    from zoo.experiments._machine import machine, torch_settings
+    from zoo.reports.terminal import aligned
+    from zoo.worlds.gscan._containers import locate
+
+    if arguments.data:
+        locate(Path(arguments.data).expanduser())
+    quick, figures = arguments.quick, []
+    parts = {
+        "update": _gscan.update(quick, arguments.compile),
+        "data": _gscan.data(quick, arguments.data),
+        **{name: getattr(_agent, name)(quick) for name in _PARTS[2:]},
+    }
+    with torch_settings(threads=1):
+        for name in arguments.only:
+            say(f"measuring: {name}")
+            try:
+                figures += parts[name]
+            except ZooError as error:
+                if name == "data":
+                    raise
+                say(f"skipped {name}: {error}")
+    print(aligned(rows(figures), left=2))
+    if arguments.out:
+        content = {"quick": quick, "machine": machine(), "figures": [figure._asdict() for figure in figures]}
+        write_document(Path(arguments.out).expanduser(), _FORMAT, content)
