@@ -75,13 +75,13 @@ class _Modulation(Fusion):
     def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
         meaning = self.norm(asked.values)
         control = self.control(meaning)
-        if seen.index is None or asked.index is None:
+        if seen.which is None or asked.which is None:
             cells = self.shrink(
                 self.modulate(seen.dense(), asked._replace(values=control).dense()[:, None, None])
             )
         else:  # Each distinct pair of an instruction and a tile is worked out once.
             tiles = len(seen.values)
-            pairs = seen.index + (asked.index * tiles)[:, None, None]
+            pairs = seen.which + (asked.which * tiles)[:, None, None]
             occurs = torch.bincount(pairs.flatten()) > 0
             found = occurs.nonzero().squeeze(1)
             values = self.modulate(

@@ -6,16 +6,16 @@ from torch import Tensor
 
 
 class SharedRows(NamedTuple):
-    """Stands for `values[index]`, or for `values` itself when there is no index.
+    """Stands for `values[which]`, or for `values` itself when `which` is None.
 
     A grid frame repeats a few tiles, and a batch repeats a few instructions. A layer that treats each
     row alone gives the same result on the distinct rows, at a fraction of the cost.
     """
 
     values: Tensor  # [distinct, features]
-    index: Tensor | None = None
+    which: Tensor | None = None
 
     def dense(self) -> Tensor:
-        if self.index is None:
+        if self.which is None:
             return self.values
-        return self.values.index_select(0, self.index.flatten()).unflatten(0, self.index.shape)
+        return self.values.index_select(0, self.which.flatten()).unflatten(0, self.which.shape)

@@ -119,10 +119,10 @@ class StridedVision(_Convolutional):
             padding = max(0, kernel - stride + 1) // 2
             layers += [nn.Conv2d(a, b, kernel, stride, padding), nn.GroupNorm(1, b), nn.ReLU(inplace=True)]
         super().__init__(height, width, layers)
-        self.bfloat16 = bfloat16
+        self._half = bfloat16
 
     def forward(self, image: Tensor) -> SharedRows:
-        half = _native_bfloat16(image.device.type) if self.bfloat16 == "auto" else self.bfloat16
+        half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
         if not half:
             return super().forward(image)
         with torch.autocast(image.device.type, torch.bfloat16):
@@ -134,7 +134,8 @@ class StridedVision(_Convolutional):
 def _native_bfloat16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    capabilities = getattr(torch.cpu, "get_capabilities", None)  # Older versions of torch cannot tell.
+    return device == "cpu" and capabilities is not None and bool(capabilities().get("avx512_bf16"))
 
 
 @register("vision", "tiles")

@@ -57,7 +57,8 @@ def _picture(world: World, caption: str, legend: str) -> Image.Image:
 def play(world: World) -> list[bool]:
     """Play until the window is closed. Returns each finished episode's success."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    pygame, actions, results = import_extra("pygame", "play"), world.spaces.actions, []
+    pygame, actions = import_extra("pygame", "play"), world.spaces.actions
+    results: list[bool] = []
     keys = key_map(actions)
     lines = [f"{'shift+' * shift}{key}: {actions[action]}" for (key, shift), action in keys.items()]
     lines += ["tab: the expert's step"] * world.has_expert + ["return: next episode", "escape: quit"]

@@ -78,7 +78,7 @@ class GscanExperiment(Experiment):
             repr(([p.command for p in self.dataset.phrases], self.dataset.sequences)).encode()
         )
         for array in (train.phrase, train.sequence, train.agent, train.objects):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return {
             "lexicon": self.lexicon.to_json(),
             "rules": self._rules.to_json(),

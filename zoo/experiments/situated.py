@@ -65,7 +65,10 @@ class SituatedExperiment(Experiment):
 
     def monitor(self) -> dict[str, float]:
         metrics = self.evaluate(Selection(episodes=self._monitored))
-        return {split: scores.get("collected", scores["accuracy"]) for split, scores in metrics.items()}
+        return {
+            split: scores["collected" if "collected" in scores else "accuracy"]
+            for split, scores in metrics.items()
+        }
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
         selection = selection or Selection()

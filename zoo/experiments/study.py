@@ -4,6 +4,7 @@ import ast
 import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from pathlib import Path
@@ -98,7 +99,7 @@ class Study:
             ("condition", [name.lower() for name in self.conditions]),
         ):
             if len(set(names)) < len(names):
-                raise ConfigError(f"the study repeats the {noun} {max(names, key=names.count)!r}")
+                raise ConfigError(f"the study repeats the {noun} {Counter(names).most_common(1)[0][0]!r}")
         for name in self.conditions:
             if not _NAME.fullmatch(name):
                 raise ConfigError(
@@ -139,7 +140,8 @@ class Study:
     def open(cls, root: Path) -> "Study":
         content = read_document(root / MANIFEST, FORMAT, required=("conditions", "seeds", "tables"))
         try:
-            return cls(**content | {"tables": [Table(**table) for table in content["tables"]]})
+            content["tables"] = [Table(**table) for table in content["tables"]]
+            return cls(**content)
         except TypeError as error:
             raise ConfigError(f"{root / MANIFEST}: not a study's manifest: {error}") from None
 

@@ -47,16 +47,18 @@ class UnaidedModel(nn.Module):
         attributes: int,
         *,
         grounding: GroundingFactory = GroundingModule,
-        prediction: PredictionFactory = PredictionModule,
+        direction: PredictionFactory = PredictionModule,
+        action: PredictionFactory = PredictionModule,
+        repeat: PredictionFactory = PredictionModule,
         transducer: TransducerFactory = SlotTransducer,
         max_repeats: Count = 3,
     ) -> None:
         super().__init__()
         self.max_repeats = max_repeats
         self.grounding = grounding(vocabulary, attributes)
-        self.direction = prediction(vocabulary, 2, 1, [len(TURNS)])
-        self.action = prediction(vocabulary, 2 + len(_NEIGHBOURS), 0, [STOP + 1])
-        self.repeat = prediction(vocabulary, attributes, 0, [max_repeats])
+        self.direction = direction(vocabulary, 2, 1, [len(TURNS)])
+        self.action = action(vocabulary, 2 + len(_NEIGHBOURS), 0, [STOP + 1])
+        self.repeat = repeat(vocabulary, attributes, 0, [max_repeats])
         self.manner = transducer(vocabulary, 3, len(FILLERS) + 1)
         tables = {
             "neighbours": _NEIGHBOURS,

@@ -65,4 +65,5 @@ def html_table(sheet: Sheet) -> str:
         return f"<tr{style}>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
 
     rows = "\n".join([line(sheet.rows[0], "th"), *(line(row, "td") for row in sheet.rows[1:])])
-    return f"<h2>{html.escape(sheet.title)}</h2>\n<div><table>\n{rows}\n</table></div>\n<p>{html.escape(sheet.note)}</p>"
+    title, note = html.escape(sheet.title), html.escape(sheet.note)
+    return f"<h2>{title}</h2>\n<div><table>\n{rows}\n</table></div>\n<p>{note}</p>"

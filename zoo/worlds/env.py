@@ -15,7 +15,7 @@ from zoo.worlds.base import World
 Observation = dict[str, np.ndarray]
 
 
-class WorldEnv(gymnasium.Env[Observation, int]):
+class WorldEnv(gymnasium.Env[Any, int]):
     """Observations hold `image` and `instruction`. `info` holds the instruction's `text`, and `success`."""
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]

@@ -172,14 +172,23 @@ class Negation(Task):
     a name says nothing about which object to go to until negation is learned too, and learning stalls.
     """
 
-    def __init__(self, *, words: Literal[6, 40, 100] = 6, positives: Annotated[int, Range(1, 100)] = 3, colors: Sequence[str] = things.COLORS) -> None:
+    def __init__(
+        self,
+        *,
+        words: Literal[6, 40, 100] = 6,
+        positives: Annotated[int, Range(1, 100)] = 3,
+        colors: Sequence[str] = things.COLORS,
+    ) -> None:
         def negated(shapes: Sequence[str]) -> list[Goal]:
             return [Goal(f"find a not {shape}", "find", shape, negated=True) for shape in shapes]
 
         trained = things.NEGATED[words][:words]
         shapes = (*trained, *things.NEVER_NEGATED)
         super().__init__(
-            shapes, colors, [*[_simple("find", shapes)] * positives, negated(trained)], negated(things.NEVER_NEGATED)
+            shapes,
+            colors,
+            [*[_simple("find", shapes)] * positives, negated(trained)],
+            negated(things.NEVER_NEGATED),
         )
 
 

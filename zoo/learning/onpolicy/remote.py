@@ -29,9 +29,9 @@ class _Actor:
 
     def gather(self, weights: dict[str, np.ndarray], help: Help) -> tuple[Unroll, np.ndarray]:
         if self._collector is None:  # Built here, so that a mistake is an error and not a death.
-            arena, envs, unroll = self._arguments
+            arena, envs, length = self._arguments
             world = arena.world(envs)
-            self._collector = UnrollCollector(AgentPolicy(arena.agent(world.spaces).eval()), world, unroll)
+            self._collector = UnrollCollector(AgentPolicy(arena.agent(world.spaces).eval()), world, length)
             self._collector.reset()
         self._collector.policy.agent.load_state_dict(
             {name: torch.tensor(array) for name, array in weights.items()}

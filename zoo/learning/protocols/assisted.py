@@ -74,7 +74,8 @@ class Assisted(Protocol):
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         grounded, keywords = self.model.read(*self.scene(encoder, split.phrase, split.objects))
         world, active = Simulator(dataset, split), np.arange(len(split))
-        repeats, record = np.zeros(len(split), dtype=np.int64), []
+        repeats = np.zeros(len(split), dtype=np.int64)
+        record: list[np.ndarray] = []
         while active.size and len(record) < 2 * dataset.grid_size:
             rows = self.tensor(active)
             positions = self.tensor(egocentric(world.agent[active], world.cells[active]))

@@ -54,7 +54,7 @@ class Protocol:
                 parts.append(self.attempt(dataset, blind[start : start + self.episodes_at_once], encoder))
         table: dict[Tokens, int] = {}
         index = [
-            np.array([table.setdefault(tokens, len(table)) for tokens in answers.sequences])[answers.index]
+            np.array([table.setdefault(tokens, len(table)) for tokens in answers.sequences])[answers.which]
             for answers, _, _ in parts
         ]
         objects, words = (np.concatenate([part[field] for part in parts]) for field in (1, 2))

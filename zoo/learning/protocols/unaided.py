@@ -134,11 +134,8 @@ class Unaided(Protocol):
                 self.tensor(active),
                 self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32)),
             )
-            tokens = (
-                self.model.speak(plan.take(rows), present[rows], *map(self.tensor, world.view(active)), first)
-                .cpu()
-                .numpy()
-            )
+            positions, walls = map(self.tensor, world.view(active))
+            tokens = self.model.speak(plan.take(rows), present[rows], positions, walls, first).cpu().numpy()
             spoken = tokens >= 0
             for column in np.flatnonzero(spoken.any(0)):
                 world.step(active[spoken[:, column]], tokens[spoken[:, column], column])
@@ -155,7 +152,8 @@ def _replay(dataset: Dataset, split: Split, readings: list[Reading], case: np.nd
     """Execute the demonstrations. A push or pull that was said again until the scene changed is one decision."""
     directions = pad(([*(move[0] for move in reading.moves), 0] for reading in readings), 0).astype(np.int8)
     verbs = pad(([*(move[1] for move in reading.moves), STOP] for reading in readings), STOP).astype(np.int8)
-    world, active, parts = Simulator(dataset, split), np.arange(len(split), dtype=np.int32), []
+    world, active = Simulator(dataset, split), np.arange(len(split), dtype=np.int32)
+    parts: list[tuple[np.ndarray, ...]] = []
     cursor = np.zeros(len(split), dtype=np.int64)
     while active.size:
         agent, cells = world.agent[active], world.cells[active].astype(np.uint8)

@@ -84,7 +84,7 @@ class Generated(DataSource):
         )
         answers = solve(dataset, examples)
         dataset = replace(dataset, sequences=tuple(answers.sequences))
-        examples = replace(examples, sequence=answers.index)
+        examples = replace(examples, sequence=answers.which)
         rows = self._assign(dataset, examples, rng)
         none = np.zeros(0, dtype=np.int64)
         return replace(dataset, splits={name: examples[rows.get(name, none)] for name in SPLIT_ORDER})

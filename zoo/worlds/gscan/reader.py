@@ -198,8 +198,8 @@ class _Builder:
 
         rows = self._rows.get(split) or self._rows.setdefault(split, _Rows())
         adverb = example.manner or example.adverb_in_command
-        key = (example.command, example.meaning, example.derivation, example.verb_in_command, adverb)
-        if (phrase := self._phrases.get(key := (*key, example.referred_target))) is None:
+        notes = (example.command, example.meaning, example.derivation, example.verb_in_command, adverb)
+        if (phrase := self._phrases.get(key := (*notes, example.referred_target))) is None:
             if not 0 < len(_words(example.command)) <= MAX_WORDS:
                 raise DataError(f"command must hold 1 to {MAX_WORDS} words")
             phrase = self._phrases[key] = len(self._phrases)

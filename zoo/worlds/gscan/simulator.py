@@ -103,15 +103,15 @@ class Answers(NamedTuple):
     """A token sequence for each example, with equal ones stored once."""
 
     sequences: Sequence[Tokens]
-    index: np.ndarray  # [examples]
+    which: np.ndarray  # [examples], index into the sequences
 
     def __call__(self, example: int) -> Tokens:
-        return self.sequences[self.index[example]]
+        return self.sequences[self.which[example]]
 
     def match(self, dataset: Dataset, split: Split) -> np.ndarray:
         """Whether each answer is exactly the example's `target_commands`."""
         known = {tokens: index for index, tokens in enumerate(dataset.sequences)}
-        return np.array([known.get(tokens, -1) for tokens in self.sequences])[self.index] == split.sequence
+        return np.array([known.get(tokens, -1) for tokens in self.sequences])[self.which] == split.sequence
 
 
 def solve(dataset: Dataset, split: Split) -> Answers:

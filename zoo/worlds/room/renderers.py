@@ -84,7 +84,7 @@ class TinyRenderer(Renderer):
     def _start(self) -> Client:
         if self._client is None:
             self._client, edge = Client(), HALF_SIDE + 0.1
-            slabs = [
+            slabs: list[tuple[Any, Any, Any]] = [
                 ((0, 0, z), (edge, edge, 0.1), color)
                 for z, color in ((-0.1, FLOOR_COLOR), (CEILING + 0.1, CEILING_COLOR))
             ]
