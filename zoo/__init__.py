@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import os
+    from collections.abc import Iterable
 
     from zoo.experiments.base import Experiment
 
 __version__ = "0.1.0"
-__all__ = ["__version__", "load"]
+__all__ = ["__version__", "load", "train"]
 
 
 def load(run: str | os.PathLike[str], *, device: str = "cpu") -> Experiment:
@@ -18,3 +19,20 @@ def load(run: str | os.PathLike[str], *, device: str = "cpu") -> Experiment:
     from zoo.experiments.runner import load_run
 
     return load_run(run, device=device)
+
+
+def train(
+    *gin: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    bindings: Iterable[str] = (),
+    data: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+) -> dict[str, Any]:
+    """What `python -m zoo.run` does, in this process. Returns the content of `results.json`."""
+    from zoo.config import load_config
+    from zoo.experiments.runner import run
+    from zoo.experiments.settings import overrides
+
+    bindings = [bindings] if isinstance(bindings, str) else bindings
+    return run(load_config([*gin, *overrides(bindings, data=data, seed=seed, steps=steps)]), out)

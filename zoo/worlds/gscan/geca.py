@@ -62,13 +62,14 @@ def interchangeable(dataset: Dataset, train: Split) -> list[tuple[Fragment, Frag
     for phrase, sequence in distinct(train.phrase, train.sequence)[0]:
         words = dataset.phrases[phrase].command
         for position, word in enumerate(words):
-            if fragment := fragments.get(word):
+            for fragment in (fragment for fragment in fragments if fragment.word == word):
                 contexts[words[:position], words[position + 1 :], fragment.column, sequence].add(fragment)
     groups = {frozenset(group) for group in contexts.values()}
-    return sorted({pair for group in groups for pair in itertools.combinations(sorted(group), 2)})
+    pairs = {pair for group in groups for pair in itertools.combinations(sorted(group), 2)}
+    return sorted((a, b) for a, b in pairs if a.value != b.value)
 
 
-def _fragments(dataset: Dataset, train: Split) -> dict[str, Fragment]:
+def _fragments(dataset: Dataset, train: Split) -> list[Fragment]:
     cases, case = distinct(train.sequence, train.agent[:, 2])
     walked = np.array([_displacement(dataset.sequences[sequence], heading) for sequence, heading in cases])
     goal = train.agent[:, :2] + walked[case]
@@ -84,7 +85,7 @@ def _fragments(dataset: Dataset, train: Split) -> dict[str, Fragment]:
                 seen[word, column].add(value)
     # A word that is in one command alone agrees with everything in it, which shows nothing.
     tied = [Fragment(word, column, *values) for (word, column), values in seen.items() if len(values) == 1]
-    return {fragment.word: fragment for fragment in tied if len(commands[fragment.word]) > 1}
+    return [fragment for fragment in tied if len(commands[fragment.word]) > 1]
 
 
 def _displacement(tokens: Tokens, heading: int) -> tuple[int, int]:

@@ -1,0 +1,81 @@
+import os
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import zoo
+from support import QUICK_AGENT, QUICK_GSCAN, SMALL_BATCH
+from zoo.cli import main
+from zoo.worlds.gscan.generator import Generated
+from zoo.worlds.gscan.writer import write_dataset
+
+os.environ |= {
+    "OMP_NUM_THREADS": "1",
+    "SDL_VIDEODRIVER": "dummy",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback.
+}
+torch.set_num_threads(1)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["ZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def small():
+    """The data set of gin/parts/quick_gscan.gin."""
+    return Generated(
+        grid_size=4, resampling=1, colors=["red", "yellow"], shapes=["square", "circle"]
+    ).generate()
+
+
+@pytest.fixture(scope="session")
+def tiny(small):
+    return replace(
+        small, splits={name: split[:: len(split) // 5 + 1] for name, split in small.splits.items()}
+    )
+
+
+@pytest.fixture
+def tiny_file(tiny, tmp_path):
+    write_dataset(tiny, path := tmp_path / "dataset.txt")
+    return path
+
+
+@pytest.fixture(scope="session")
+def gscan_run(tmp_path_factory):
+    zoo.train(*QUICK_GSCAN, out=(out := tmp_path_factory.mktemp("gscan")))
+    return out
+
+
+@pytest.fixture(scope="session")
+def agent_run(tmp_path_factory):
+    zoo.train(*QUICK_AGENT, bindings=SMALL_BATCH, steps=40, out=(out := tmp_path_factory.mktemp("agent")))
+    return out
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, checks its status, and returns its output or its error."""
+
+    def call(*arguments, status=0):
+        capsys.readouterr()
+        found = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert found == status, printed.err
+        return printed.err if status == 2 else printed.out
+
+    return call

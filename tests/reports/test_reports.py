@@ -1,0 +1,82 @@
+import csv
+import json
+
+import pytest
+
+from zoo.experiments.study import Study, Table
+from zoo.reports.statistics import estimate, t_test
+
+TITLE = "<script>x</script> & 50%_off | $a$"
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Made-up records, with round figures."""
+    scores = {"high": [0.8, 0.9, 1.0], "low": [0.4, 0.5, 0.6], "untrained": [0.1, 0.2, 0.3]}
+    tests = [("high", other, "test", "accuracy") for other in ("low", "untrained")]
+    Study(dict.fromkeys(scores, ()), title=TITLE, tables=[Table(title=TITLE)], tests=tests, learned=0.9).save(
+        tmp_path
+    )
+    for name, values in scores.items():
+        for seed, value in enumerate(values):
+            metrics = {
+                "train": {"accuracy": 0.5 if name == "untrained" else 1},
+                "test": {"accuracy": value},
+                "=1+1": {"accuracy": 0},
+            }
+            record = {
+                "format": 1,
+                "seed": seed,
+                "steps": 5,
+                "seconds": 60,
+                "metrics": metrics,
+                "quoted": "situated/put_fixed",
+            }
+            (folder := tmp_path / name / f"seed-{seed}").mkdir(parents=True)
+            (folder / "results.json").write_text(
+                json.dumps(record | {"curves": {"accuracy/test": [[5, value]]}}), "utf-8-sig"
+            )
+    return tmp_path
+
+
+def test_statistics_against_values_from_tables():
+    mean, sd, seeds, interval = estimate([0.8, 0.9, 1.0])
+    assert (mean, sd, seeds, *interval) == pytest.approx((0.9, 0.1, 3, 0.6516, 1.1484), abs=1e-4)
+    assert t_test([0.8, 0.9, 1.0], [0.4, 0.5, 0.6]) == pytest.approx((4.899, 4, 0.00805), abs=1e-3)
+    assert estimate([0.5]) == (0.5, None, 1, None)
+    assert t_test([1, 1], [1, 1]) is None
+
+
+def test_the_four_formats(cli, study):
+    printed = cli("report", study)
+    assert "| high | 3 | 100.00 ± 0.00 | 90.00 ± 10.00 |" in printed
+    assert "| Grid world | quoted | 99.00 | 40.00 ± 14.00 |" in printed
+    assert "| +40.00 | t(4) = 4.90 | 0.008 | higher |" in printed
+    assert "open: training score under 90%" in printed
+    assert r"90.00 $\pm$ 10.00" in (study / "report.tex").read_text()
+    row = next(
+        row
+        for row in csv.DictReader((study / "report.csv").read_text().splitlines())
+        if row["split"] == "test"
+    )
+    assert (row["ci95_low"], row["values"]) == ("0.65159", "0.80000 0.90000 1.00000")
+    page = (study / "report.html").read_text()
+    assert page.count('src="data:image/png') == page.count("src=") == 2
+
+
+def test_a_users_text_stays_text(cli, study):
+    cli("report", study)
+    assert "<script>" not in (study / "report.html").read_text()
+    assert r"\<script>x\</script> \& 50%\_off \|" in (study / "report.md").read_text()
+    assert r"\& 50\%\_off \textbar{} \$a\$" in (study / "report.tex").read_text()
+    assert ",'=1+1," in (study / "report.csv").read_text()
+
+
+def test_copied_records_give_the_same_report(cli, study, tmp_path_factory):
+    records = tmp_path_factory.mktemp("records")
+    assert cli("report", study, "--records", records) == cli("report", records)
+
+
+def test_a_damaged_record_is_named(cli, study):
+    (study / "low/seed-1/results.json").write_text("{")
+    assert "low/seed-1/results.json: not valid JSON" in cli("report", study, status=2)

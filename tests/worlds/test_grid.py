@@ -1,0 +1,98 @@
+import functools
+
+import numpy as np
+import pytest
+
+import registry
+from support import members, solved
+from zoo.worlds import tasks
+from zoo.worlds.grid import _atlas, _kernels
+from zoo.worlds.grid.world import GridWorld
+
+ONE = np.array([0])
+UP, DOWN, LEFT, RIGHT = range(4)
+GOOD, BAD = _atlas.FIRST_OBJECT, _atlas.FIRST_OBJECT + 11
+
+
+@pytest.mark.parametrize("split", tasks.SPLITS)
+@pytest.mark.parametrize("selector", members("task"))
+def test_the_expert_solves_every_one_of_1000_episodes(selector, split):
+    world = GridWorld(1000, split, task=registry.get(selector).target)
+    assert solved(world, lambda rows: world.advice(rows).argmax(1)) == 1
+
+
+def staged(putting, remaining=1, **settings):
+    """The agent is in the middle, the right object to its right, a wrong one above it and the bed below."""
+    world = GridWorld(**settings)
+    for cell, tile, role in (
+        ((4, 5), GOOD, _kernels.RIGHT),
+        ((3, 4), BAD, _kernels.WRONG),
+        ((5, 4), _atlas.BED, _kernels.RIGHT_PLACE),
+    ):
+        world._tiles[0][cell], world._roles[0][cell] = tile, role
+    world._states[0] = 4, 4, 0, 0, putting, remaining, 0, 0
+    return world
+
+
+def walk(world, *actions):
+    """The last step's reward, and whether it terminated or was cut off."""
+    return [tuple(x.item() for x in world.step(ONE, np.array([action]))[:3]) for action in actions][-1]
+
+
+@pytest.mark.parametrize(
+    ("putting", "actions", "ending"),
+    [
+        (False, [RIGHT], (1, True, False)),
+        (False, [UP], (0, True, False)),
+        (False, [LEFT] * 40, (0, False, True)),
+        (True, [DOWN], (0, False, False)),
+        (True, [RIGHT, LEFT, DOWN], (1, True, False)),
+        (True, [UP, DOWN, DOWN], (0, True, False)),
+        (True, [RIGHT, LEFT, UP, DOWN, DOWN], (1, True, False)),
+    ],
+)
+def test_the_rules_of_appendix_b4(putting, actions, ending):
+    assert walk(staged(putting), *actions) == ending
+
+
+def test_a_collected_object_pays_at_once_and_shows_for_one_frame():
+    world = staged(False, remaining=2)
+    assert walk(world, RIGHT) == (1, False, False)
+    assert world.tiles(ONE)[0, 5, 6] == GOOD
+    walk(world, RIGHT)
+    assert GOOD not in world.tiles(ONE)
+
+
+@pytest.mark.parametrize(
+    ("settings", "side", "agent_at"),
+    [
+        ({}, 99, (5, 4)),
+        ({"view": "scrolling"}, 45, (2, 2)),
+        ({"window": 19, "tile": 7}, 133, (9, 8)),
+        ({"window": 19, "tile": 7, "view": "scrolling"}, 133, (9, 9)),
+    ],
+)
+def test_views(settings, side, agent_at):
+    walk(world := staged(True, **settings), LEFT)
+    tiles, image = world.tiles(ONE)[0], world.images(ONE)[0]
+    assert image.shape == (side, side, 3)
+    assert np.argwhere(tiles == _atlas.AGENT).tolist() == [list(agent_at)]
+    assert np.array_equal(image, np.vstack([np.hstack(world.spaces.atlas[line]) for line in tiles]))
+
+
+@pytest.mark.parametrize("visible", [True, False])
+def test_the_load_hides_the_agent_unless_it_stays_visible(visible):
+    walk(world := staged(True, visible_agent=visible), RIGHT)
+    assert (world.spaces.atlas[world.tiles(ONE)[0, 5, 6]] == 255).all(-1).any() == visible
+
+
+def test_the_picture_does_not_say_which_object_is_right():
+    world, swapped = staged(False), staged(False)
+    swapped._roles[0, 4, 5], swapped._roles[0, 3, 4] = _kernels.WRONG, _kernels.RIGHT
+    assert np.array_equal(world.images(ONE), swapped.images(ONE))
+
+
+@pytest.mark.parametrize("tile", [7, 9])
+def test_every_tile_looks_different(tile):
+    atlas = GridWorld(task=functools.partial(tasks.Negation, words=100), tile=tile).spaces.atlas
+    assert len(np.unique(atlas, axis=0)) == len(atlas) == 5 + 108 * 10
