@@ -1,7 +1,7 @@
 """gSCAN paper, section 4.1: EntReg and ERL in a plain torch model, with no gin file.
 
 The label is the sign of the first input. In training the second input mostly agrees with it, and at test
-it never does. The penalty makes each input's channel cost something, so the one that adds nothing closes.
+it never does. The penalty makes each input's channel cost something, so the one that adds nothing narrows.
 """
 
 import argparse

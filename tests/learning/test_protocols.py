@@ -40,7 +40,7 @@ def assisted():
 
 
 def test_the_papers_model_learns_in_closed_loop():
-    scores = assisted().evaluate(Selection(["test", "adverb_1"], 300))
+    scores = assisted().evaluate(Selection(["test", "adverb_2"], 300))
     assert min(split[name] for split in scores.values() for name in ("accuracy", "grounding")) > 0.85
 
 

@@ -44,7 +44,8 @@ class Trial(NamedTuple):
 class Task:
     """Built with no arguments. Holds each split's goals, and draws the things that go with a goal.
 
-    Training draws a group of goals, then a goal within it, so that a small group is not swamped.
+    Training draws a group of goals, then a goal within it, so that a small group is not swamped. An
+    episode's things come from the shapes that its group names, as the paper's second footnote implies.
     """
 
     objects = 2
@@ -68,6 +69,10 @@ class Task:
             raise ConfigError("a task needs two shapes, a color, and at least one instruction in each split")
         if shared := set(self.goals("train")) & set(self.goals("test")):
             raise ConfigError(f"the held-out instruction {min(shared).text!r} is also a training one")
+        self._pools: dict[Goal, Sequence[str]] = {}
+        for group in itertools.chain(*self._groups.values()):
+            named = list(dict.fromkeys(goal.shape for goal in group))
+            self._pools |= dict.fromkeys(group, named if len(named) > 1 and all(named) else self.shapes)
 
     def goals(self, split: str) -> list[Goal]:
         return list(dict.fromkeys(itertools.chain(*self._groups[split])))
@@ -81,7 +86,7 @@ class Task:
         named = Thing(goal.shape or rng.choice(self.shapes), goal.color or rng.choice(self.colors))
         found = [named]
         while len(found) < self.objects:
-            other = Thing(rng.choice(self.shapes), rng.choice(self.colors))
+            other = Thing(rng.choice(self._pools[goal]), rng.choice(self.colors))
             if goal.accepts(other) == goal.negated:
                 found.append(other)
         return found
