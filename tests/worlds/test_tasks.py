@@ -58,5 +58,10 @@ def test_overlapping_sets_are_refused():
 
 def test_a_held_out_object_is_no_distractor_for_the_verb_that_it_is_held_out_from():
     task, rng = tasks.PutFew(), random.Random(0)
-    seen = {thing.shape for goal, things in (task.draw("train", rng) for _ in range(500)) if goal.verb == "put" for thing in things}
+    seen = {
+        thing.shape
+        for goal, things in (task.draw("train", rng) for _ in range(500))
+        if goal.verb == "put"
+        for thing in things
+    }
     assert seen == {"picture frame", "mug", "basketball"}

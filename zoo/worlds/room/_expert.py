@@ -62,6 +62,7 @@ def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
         else:
             between = 0 < away * math.cos(angle) < min(span - 0.4, rules.FIND_DISTANCE + 0.3)
             in_the_way = room.held < 0 and between and abs(away * math.sin(angle)) < _CLEARANCE[room.verb]
+            in_the_way &= room.verb < rules.LIFT or span < _NEAR + 0.6  # From afar, a knock does no harm.
         if in_the_way:
             side = 1 if math.sin(angle) > 0 else -1
             across, along = side * math.sin(room.yaw), -side * math.cos(room.yaw)

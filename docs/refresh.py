@@ -1,0 +1,129 @@
+"""Rewrites the generated parts of the README and the docs from `results/` and the registry.
+
+A generated part lies between `<!-- begin: WHAT -->` and `<!-- end -->`. A test checks that none is stale.
+"""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import registry
+from zoo import catalog
+from zoo.bench._timing import Figure, rows
+from zoo.config import bundled_configs
+from zoo.experiments.study import Table
+from zoo.reports import tables
+from zoo.reports.formats import markdown
+from zoo.reports.records import read_records
+from zoo.reports.tables import Sheet
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_PART = re.compile(r"(<!-- begin: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def scores(study: str, number: str = "0") -> str:
+    records = read_records(ROOT / "results" / study)
+    return markdown(tables.scores(records, records.study.tables[int(number)]).sheet())
+
+
+def tests(study: str) -> str:
+    return markdown(tables.tests(read_records(ROOT / "results" / study)))
+
+
+def method(*studies: str) -> str:
+    sheets = [tables.methods(read_records(ROOT / "results" / study)) for study in studies]
+    body = [row for sheet in sheets for row in sheet.rows[1:]]
+    return markdown(Sheet("", [sheets[0].rows[0], *body], " ".join(dict.fromkeys(s.note for s in sheets))))
+
+
+def headline(*names: str) -> str:
+    """Means alone, of conditions from several studies. Each name is `study/condition`."""
+    body = []
+    for study, condition in (name.split("/") for name in names):
+        records = read_records(ROOT / "results" / study)
+        found = tables.scores(records, Table(conditions=[condition]))
+        config = " ".join(f"`{line.removeprefix('gin/')}`" for line in records.study.conditions[condition])
+        body.append(
+            [config, str(found.rows[0].seeds), *(f"{found.rows[0].figures[s][0]:.1f}" for s in found.columns)]
+        )
+    return _plain([["Config", "Seeds", *found.columns.values()], *body])
+
+
+def comparison(*names: str) -> str:
+    """gSCAN rows side by side. Each name is `help:study/condition`, or `help:` and a quoted row's key."""
+    body = []
+    for given, name in (name.split(":") for name in names):
+        study, condition = name.split("/")
+        if (ROOT / "results" / study).is_dir():
+            sheet = tables.scores(
+                read_records(ROOT / "results" / study), Table(conditions=[condition])
+            ).sheet()
+            row = sheet.rows[1]
+        else:
+            any_records = read_records(ROOT / "results" / "gscan_one_shot")
+            sheet = tables.scores(any_records, Table(quoted=[name])).sheet()
+            row = next(row for row in sheet.rows if row[0] == tables.quote(name).label)
+        body.append([row[0], given, *row[1:]])
+    return markdown(Sheet("", [["Model", "Help", *sheet.rows[0][1:]], *body], "Percent, mean ± SD."))
+
+
+def bench() -> str:
+    record = json.loads((ROOT / "results" / "bench.json").read_text())
+    note = f"One core of {record['machine']['processor']}, torch {record['machine']['versions']['torch']}."
+    return _plain(rows(Figure(**figure) for figure in record["figures"])) + f"\n{note}\n"
+
+
+def room_policies() -> str:
+    record = json.loads((ROOT / "results" / "room_policies.json").read_text())
+    body = [
+        [name, *(f"{100 * share:.1f}" for share in shares.values())]
+        for name, shares in record["solved"].items()
+    ]
+    return _plain([["Task", *next(iter(record["solved"].values()))], *body])
+
+
+def components() -> str:
+    catalog.load()
+    lines = []
+    for kind in registry.kinds():
+        lines.append(f"## {kind}\n")
+        for entry in registry.entries(kind):
+            lines.append(f"### `{entry.selector}`\n\n{inspect.getdoc(entry.target)}\n")
+            lines.append(f"In Python: `{entry.target.__module__}.{entry.target.__name__}`\n")
+            settings = [
+                f"- `{name} = {value}`" if value else f"- `{name}` (required)"
+                for name, value in entry.defaults().items()
+            ]
+            lines += [*settings, ""] if settings else []
+    return "\n".join(lines)
+
+
+def configs() -> str:
+    return _plain(
+        [["File", "What it is"], *([f"`{name}`", summary] for name, summary in bundled_configs().items())]
+    )
+
+
+def _plain(table: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (table[0], ["---"] * len(table[0]), *table[1:]))
+
+
+_MAKERS = {
+    f.__name__: f
+    for f in (scores, tests, method, headline, comparison, bench, room_policies, components, configs)
+}
+
+
+def refreshed(text: str) -> str:
+    def fill(part: re.Match[str]) -> str:
+        name, *arguments = part[2].split()
+        return part[1] + _MAKERS[name](*arguments) + part[3]
+
+    return _PART.sub(fill, text)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(refreshed(page.read_text(encoding="utf-8")), encoding="utf-8")
