@@ -67,3 +67,11 @@ def test_the_order_of_objects_and_padding_change_nothing(model, inputs):
     order, padded = torch.randperm(7), torch.nn.functional.pad(words, (0, 3))
     changed = model.eval()(padded, attributes[:, order], present[:, order], positions[:, order], first)
     torch.testing.assert_close(changed, model(*inputs))
+
+
+def test_hard_attention_takes_the_best_object_in_evaluation_only(model, inputs):
+    grounding = model.grounding
+    soft = grounding.eval()(*inputs[:3]).objects
+    grounding.hard = True
+    assert torch.equal(grounding(*inputs[:3]).objects > 0, soft == soft.amax(1, keepdim=True))
+    assert (grounding.train()(*inputs[:3]).objects > 0).sum() > 2 * len(soft)

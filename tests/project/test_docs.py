@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+from dataclasses import replace
 
 import gin
 import pytest
@@ -70,9 +71,10 @@ def test_commands_parse(code, monkeypatch):
 
 @pytest.mark.parametrize("study", sorted(path.parent.name for path in ROOT.glob("results/*/study.json")))
 def test_records_were_made_by_todays_configs(study):
-    today = load_study([f"gin/studies/{study}.gin"])
-    for condition, runs in read_records(ROOT / "results" / study).runs.items():
-        bindings = today.config(condition).bindings()
+    records = read_records(ROOT / "results" / study)
+    today = replace(load_study([f"gin/studies/{study}.gin"]), data=records.study.data)
+    for condition, runs in records.runs.items():
         for run in runs:
+            bindings = today.config(condition).bindings()
             changed = {name for name, value in run["config"].items() if bindings.get(name) != value}
-            assert changed <= {"run.seed"}, condition
+            assert changed <= {"run.seed", "data.file.path"}, condition

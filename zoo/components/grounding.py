@@ -35,6 +35,7 @@ GroundingFactory = Annotated[Callable[..., Grounding], Kind("grounding")]
 class GroundingModule(Grounding):
     """Scores each object against several queries, each with its own regularizer on the attributes.
 
+    With `hard`, evaluation takes the best object alone, where the paper blends them by attention.
     Boolean attributes take a fast path.
     """
 
@@ -45,11 +46,12 @@ class GroundingModule(Grounding):
         *,
         queries: Count = 3,
         temperature: Positive = 0.1,
+        hard: bool = False,
         command: CommandFactory = CommandModule,
         regularizer: RegularizerFactory = ERL,
     ) -> None:
         super().__init__()
-        self.queries, self.temperature = queries, temperature
+        self.queries, self.temperature, self.hard = queries, temperature, hard
         self.command = command(vocabulary, attributes, queries)
         self.regularizer = regularizer(queries * attributes, queries)
 
@@ -61,7 +63,10 @@ class GroundingModule(Grounding):
         else:
             stacked = attributes.float().repeat(1, 1, self.queries)
             scores = (self.regularizer(stacked, present.unsqueeze(-1).float()) * query.unsqueeze(1)).sum(-1)
-        return Grounded(scores.masked_fill(~present, MASKED).softmax(1), keywords.attention)
+        scores = scores.masked_fill(~present, MASKED)
+        if self.hard and not self.training:  # Ties share the attention, so the objects' order cannot matter.
+            scores = scores.masked_fill(scores < scores.amax(1, keepdim=True), MASKED)
+        return Grounded(scores.softmax(1), keywords.attention)
 
     def _binary_scores(
         self, query: Tensor, attributes: Tensor, present: Tensor, channel: GaussianChannel
