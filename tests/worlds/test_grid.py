@@ -96,3 +96,12 @@ def test_the_picture_does_not_say_which_object_is_right():
 def test_every_tile_looks_different(tile):
     atlas = GridWorld(task=functools.partial(tasks.Negation, words=100), tile=tile).spaces.atlas
     assert len(np.unique(atlas, axis=0)) == len(atlas) == 5 + 108 * 10
+
+
+@pytest.mark.parametrize(("clairvoyant", "advised"), [(True, [RIGHT]), (False, [UP, DOWN, LEFT, RIGHT])])
+def test_directions_to_a_goal_out_of_view(clairvoyant, advised):
+    world = staged(False, view="scrolling", clairvoyant=clairvoyant)
+    walk(world, LEFT)
+    assert np.flatnonzero(world.advice(ONE)).tolist() == [RIGHT]
+    walk(world, LEFT)
+    assert np.flatnonzero(world.advice(ONE)).tolist() == advised

@@ -89,8 +89,11 @@ def solvable(roles: np.ndarray, row: int, column: int) -> bool:
 
 
 @numba.njit(cache=True)
-def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Every first step of a shortest safe path. With the wrong load there is nothing to advise."""
+def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray, sight: int) -> np.ndarray:
+    """Every first step of a shortest safe path. With the wrong load there is nothing to advise.
+
+    While no goal is within `sight` cells on both axes, every safe step is as good as another.
+    """
     advice = np.ones((len(rows), len(_MOVES)), dtype=np.bool_)
     for i, env in enumerate(rows):
         state = states[env]
@@ -99,8 +102,10 @@ def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray) -> np.ndarra
         wanted, avoided = (RIGHT_PLACE, WRONG_PLACE) if state[LOAD] else (RIGHT, WRONG)
         distance = _distances(roles[env] == wanted, roles[env] == avoided)
         here = distance[state[ROW], state[COLUMN]]
+        top, left = max(state[ROW] - sight, 0), max(state[COLUMN] - sight, 0)
+        seen = (roles[env, top : state[ROW] + sight + 1, left : state[COLUMN] + sight + 1] == wanted).any()
         if 0 < here < _FAR:
             for action in range(len(_MOVES)):
                 y, x = state[ROW] + _MOVES[action][0], state[COLUMN] + _MOVES[action][1]
-                advice[i, action] = 0 <= y < SIDE and 0 <= x < SIDE and distance[y, x] < here
+                advice[i, action] = 0 <= y < SIDE and 0 <= x < SIDE and distance[y, x] < (here if seen else _FAR)
     return advice

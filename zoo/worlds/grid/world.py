@@ -21,6 +21,7 @@ class GridWorld(TaskWorld):
 
     `window` is the view's side in tiles: by default 11 when fixed and 5 when scrolling. `tile` is a
     tile's side in pixels. With `visible_agent`, the agent shows behind the object that it carries.
+    Without `clairvoyant`, the expert gives no directions to a goal that is out of view.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class GridWorld(TaskWorld):
         tile: Annotated[int, Range(GLYPH_SIDE, 64)] = 9,
         visible_agent: bool = False,
         time_limit: Count = 40,
+        clairvoyant: bool = True,
     ) -> None:
         if view not in ("fixed", "scrolling"):
             raise ConfigError(f"world.grid.view must be 'fixed' or 'scrolling', not {view!r}")
@@ -41,6 +43,7 @@ class GridWorld(TaskWorld):
         self._window = window or (5 if self._scrolling else kernels.SIDE + 2)
         if self._window % 2 == 0 or (self._window < kernels.SIDE and not self._scrolling):
             raise ConfigError(f"world.grid.window must be odd, and at least 9 in a fixed view; got {window}")
+        self._sight = self._window // 2 if self._scrolling and not clairvoyant else kernels.SIDE
         chosen = task()
         if len(chosen.shapes) > MAX_GLYPHS:
             raise ConfigError(
@@ -85,4 +88,4 @@ class GridWorld(TaskWorld):
         )
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
-        return kernels.advise(self._roles, self._states, self.rows[rows])
+        return kernels.advise(self._roles, self._states, self.rows[rows], self._sight)
