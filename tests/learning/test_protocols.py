@@ -15,6 +15,7 @@ from support import QUICK_GSCAN, experiment, members, same_weights, weights
 from zoo.experiments.base import Selection
 from zoo.learning.protocols._moves import read_moves
 from zoo.learning.protocols.assisted import Assisted
+from zoo.learning.samplers import Draw
 from zoo.models.seq2seq import Seq2seq
 from zoo.worlds.gscan.dataset import Phrase, Split
 from zoo.worlds.gscan.lexicon import Lexicon
@@ -114,7 +115,7 @@ def test_scrambling_the_forbidden_fields_changes_no_weight(name, tiny_file, tmp_
 
 
 def test_the_unaided_labels_know_no_adverb(small):
-    batch, losses = np.arange(0, 20_000, 50), []
+    batch, losses = Draw(np.arange(0, 20_000, 50), np.ones((400, 4), dtype=bool)), []
     for rules in (small.rules, replace(small.rules, manners={})):
         torch.manual_seed(0)
         protocol = registry.get("protocol.unaided").target(Lexicon.of(small), rules)
@@ -165,3 +166,18 @@ def test_seq2seq_memorises_a_few_examples(tiny_file):
 def test_one_line_swaps_a_part_of_the_papers_model(line):
     learner = experiment(*QUICK_GSCAN, line).learner(20)
     assert learner.train(0, 10)["loss"] > learner.train(10, 20)["loss"]
+
+
+@pytest.mark.parametrize(("name", "head"), [("gscan", "prediction.networks"), ("gscan_unaided", "direction")])
+def test_an_output_that_is_not_counted_gets_no_gradient(name, head):
+    built = experiment(f"gin/{name}.gin", QUICK_GSCAN[1])
+    lessons = built.protocol.lessons(built.dataset, built.dataset.splits["train"])
+    counted = np.ones_like(lessons.labels[:50], dtype=bool)
+    counted[1:, 0] = False
+    gradients = []
+    for others in (np.arange(1, 50), np.arange(500, 549)):
+        built.model.eval().zero_grad()
+        lessons.loss(Draw(np.append(0, others), counted)).backward()
+        gradients.append(list(built.model.get_submodule(head).parameters())[-1].grad[:4].clone())
+    assert gradients[0].any()
+    torch.testing.assert_close(*gradients)

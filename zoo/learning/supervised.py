@@ -10,14 +10,14 @@ from registry import ConfigError, Count, register
 from zoo.components.regularizers import penalties
 from zoo.learning.base import Learner
 from zoo.learning.optimizers import Adam, OptimizerFactory
-from zoo.learning.samplers import SamplerFactory, Uniform
+from zoo.learning.samplers import Draw, SamplerFactory, Uniform
 
 
 class Lessons(NamedTuple):
     """A training set: what a sampler may balance, and the model's loss on any of its rows."""
 
     labels: np.ndarray  # [rows, labels]
-    loss: Callable[[np.ndarray], Tensor]
+    loss: Callable[[Draw], Tensor]
 
 
 @register("learner", "supervised")

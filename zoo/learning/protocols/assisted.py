@@ -7,7 +7,8 @@ from torch.nn.functional import cross_entropy
 
 from registry import register
 from zoo.errors import DataError
-from zoo.learning.protocols.base import Attempts, ModelFactory, Protocol, expand
+from zoo.learning.protocols.base import IGNORED, Attempts, ModelFactory, Protocol, expand
+from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.assisted import AssistedModel
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct
@@ -48,14 +49,15 @@ class Assisted(Protocol):
         example, line = expand(case, np.array([len(lines) for lines in steps]))
         encoder = Encoder(self.lexicon, dataset)
 
-        def loss(rows: np.ndarray) -> Tensor:
+        def loss(draw: Draw) -> Tensor:
+            rows, counted = draw
             examples, facts = example[rows], table[line[rows]]
             objects, agent = split.objects[examples], facts[:, :3]
             agent[:, :2] += split.agent[examples, :2]
             positions = self.tensor(egocentric(agent, objects[..., ROW:]))
             first = self.tensor(facts[:, 3:4].astype(np.float32))
             logits = self.model(*self.scene(encoder, split.phrase[examples], objects), positions, first)
-            labels = self.tensor(np.ascontiguousarray(facts[:, 4:].T))
+            labels = self.tensor(np.ascontiguousarray(np.where(counted, facts[:, 4:], IGNORED).T))
             # Classes go on a middle axis, where softmax is vectorised over the batch.
             losses = [
                 cross_entropy(one.T[None], label[None]) for one, label in zip(logits, labels, strict=True)

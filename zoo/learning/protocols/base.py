@@ -18,6 +18,9 @@ from zoo.worlds.gscan.simulator import Answers
 ModelFactory = Annotated[Callable[..., nn.Module], Kind("model")]
 
 
+IGNORED = -100  # The label that torch's cross-entropy leaves out.
+
+
 class Attempts(NamedTuple):
     """A model's answers to a split, and where it looked."""
 

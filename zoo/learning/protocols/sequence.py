@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from registry import Count, register
 from zoo.learning.protocols.base import Attempts, ModelFactory, Protocol
+from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.seq2seq import AGENT_CHANNELS, END, PADDING, START, Decoding, Seq2seq
 from zoo.worlds.gscan.dataset import COLUMN, ROW, SIZE, Dataset, Split, pad
@@ -42,9 +43,9 @@ class Sequence(Protocol):
         encoder, lengths = Encoder(self.lexicon, dataset), dataset.lengths(split) + 1
         table = pad(((START, *tokens, END) for tokens in dataset.sequences), PADDING)
 
-        def loss(rows: np.ndarray) -> Tensor:
+        def loss(draw: Draw) -> Tensor:
             # Longest first, so that the batch shrinks as answers end. Each cut copies, so cuts are spaced out.
-            rows = rows[np.argsort(-lengths[rows], kind="stable")]
+            rows = draw.rows[np.argsort(-lengths[draw.rows], kind="stable")]
             state, tokens = (
                 self._encode(dataset, split[rows], encoder),
                 self.tensor(table[split.sequence[rows]]),
@@ -58,6 +59,7 @@ class Sequence(Protocol):
                 labels.append(tokens[:, time + 1])
             return cross_entropy(torch.cat(logits), torch.cat(labels), ignore_index=PADDING)
 
+        # There is one output, so what a sampler may balance is the words, and every row counts in full.
         return Lessons((encoder.words - 1).astype(np.int32)[split.phrase], loss)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:

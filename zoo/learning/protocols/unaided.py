@@ -10,15 +10,14 @@ from torch.nn.functional import cross_entropy
 from registry import NonNegative, register
 from zoo.errors import DataError
 from zoo.learning.protocols._moves import Reading, read_moves
-from zoo.learning.protocols.base import Attempts, ModelFactory, Protocol
+from zoo.learning.protocols.base import IGNORED, Attempts, ModelFactory, Protocol
+from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.unaided import FILLERS, STOP, UnaidedModel
 from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
-from zoo.worlds.gscan.rules import WALK, Rules, rotation
+from zoo.worlds.gscan.rules import TURNS, WALK, Manner, Rules, rotation
 from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric, wall_distances
-
-_IGNORED = -100
 
 
 class _Steps(NamedTuple):
@@ -74,7 +73,14 @@ class Unaided(Protocol):
                 "file its `rules`"
             )
 
-        def loss(rows: np.ndarray) -> Tensor:
+        patterns: dict[tuple[Manner, ...], int] = {}
+        pattern = np.array([patterns.setdefault(tuple(r.manners), len(patterns)) for r in readings], np.int32)
+        offsets = np.cumsum([0, len(TURNS), STOP + 1, self.model.max_repeats], dtype=np.int32)
+        labels = np.stack([steps.direction, steps.action, steps.repeats - 1, pattern[case[steps.example]]], 1)
+        labels = np.where(labels >= 0, labels + offsets, -1)
+
+        def loss(draw: Draw) -> Tensor:
+            rows, counted = draw
             batch = _Steps(*(array[rows] for array in steps))
             words, attributes, present = self.scene(
                 encoder, split.phrase[batch.example], split.objects[batch.example]
@@ -84,20 +90,16 @@ class Unaided(Protocol):
             logits = self.model(
                 plan, present, *map(self.tensor, view), self.tensor(batch.first)[:, None].float()
             )
-            repeats = np.where(batch.repeats > 0, batch.repeats - 1, _IGNORED)
+            wanted = np.where(counted & (labels[rows] >= 0), labels[rows] - offsets, IGNORED).T[:3]
             total = sum(
-                cross_entropy(
-                    one.T[None], self.tensor(labels).long()[None], ignore_index=_IGNORED, reduction="sum"
-                )
-                for one, labels in zip(
-                    (*logits, plan.repeats), (batch.direction, batch.action, repeats), strict=True
-                )
+                cross_entropy(one.T[None], self.tensor(label.astype(np.int64))[None], reduction="sum")
+                for one, label in zip((*logits, plan.repeats), wanted, strict=True)
             )
             # The likelihood of an example's manner is summed over all of its readings.
             likelihoods = plan.manner.flatten(1) @ spellings + priors[self.tensor(case[batch.example])]
-            return (total - likelihoods.logsumexp(1).sum()) / len(rows)
+            return (total - (likelihoods.logsumexp(1) * self.tensor(counted[:, 3])).sum()) / len(rows)
 
-        return Lessons((encoder.words - 1).astype(np.int32)[split.phrase[steps.example]], loss)
+        return Lessons(labels, loss)
 
     def _problem(self, reading: Reading) -> str | None:
         if not reading.manners:

@@ -107,5 +107,7 @@ def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray, sight: int) 
         if 0 < here < _FAR:
             for action in range(len(_MOVES)):
                 y, x = state[ROW] + _MOVES[action][0], state[COLUMN] + _MOVES[action][1]
-                advice[i, action] = 0 <= y < SIDE and 0 <= x < SIDE and distance[y, x] < (here if seen else _FAR)
+                advice[i, action] = (
+                    0 <= y < SIDE and 0 <= x < SIDE and distance[y, x] < (here if seen else _FAR)
+                )
     return advice
