@@ -13,7 +13,7 @@ import registry
 import zoo
 from support import QUICK_GSCAN, experiment, members, same_weights, weights
 from zoo.experiments.base import Selection
-from zoo.learning.protocols._moves import read_moves
+from zoo.learning.protocols._moves import read_moves, settle
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.samplers import Draw
 from zoo.models.seq2seq import Seq2seq
@@ -127,6 +127,12 @@ def test_moves_are_read_from_tokens_alone():
     assert read_moves((STAY, RIGHT, WALK, STAY, PUSH)) == ([(1, WALK), (0, PUSH)], [Manner(before=(STAY,))])
     assert len(read_moves((LEFT, RIGHT, WALK)).manners) == 3, "one straight move leaves its manner open"
     assert read_moves((WALK, STAY, WALK, WALK)).manners == []
+
+
+def test_an_open_manner_is_settled_by_another_example_or_else_put_after_the_turn():
+    straight, turning = read_moves((STAY, WALK)), read_moves((STAY, RIGHT, WALK))
+    assert settle([straight]) == [Manner(between=(STAY,))]
+    assert settle([straight, turning]) == [Manner(before=(STAY,))] * 2
 
 
 def test_the_assisted_labels_spell_the_answer(small, monkeypatch):

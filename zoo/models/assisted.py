@@ -38,8 +38,20 @@ class AssistedModel(nn.Module):
         return Reading(self.grounding(words, attributes, present), self.prediction.command(words).values)
 
     def forward(
-        self, words: Tensor, attributes: Tensor, present: Tensor, positions: Tensor, first: Tensor
+        self,
+        words: Tensor,
+        attributes: Tensor,
+        present: Tensor,
+        positions: Tensor,
+        first: Tensor,
+        teaches_grounding: Tensor | None = None,
     ) -> tuple[Tensor, ...]:
-        """`positions` is `[batch, objects, 2]` in the agent's frame, and `first` is `[batch, 1]`."""
+        """`positions` is `[batch, objects, 2]` in the agent's frame, and `first` is `[batch, 1]`.
+
+        `teaches_grounding` is `[batch]`. Where it is false, no gradient reaches the grounding module.
+        """
         grounded, keywords = self.read(words, attributes, present)
-        return self.prediction.decide(keywords, grounded.select(positions), first)
+        seen = grounded.select(positions)
+        if teaches_grounding is not None:
+            seen = seen.where(teaches_grounding[:, None], seen.detach())
+        return self.prediction.decide(keywords, seen, first)

@@ -1,5 +1,6 @@
 """Reads a demonstration as moves, knowing only how the agent turns and which tokens move it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from zoo.worlds.gscan.rules import PULL, TURNS, Manner, Tokens, rotation
@@ -24,3 +25,9 @@ def read_moves(tokens: Tokens) -> Reading:
     candidates = [Manner(lead[:cut], lead[cut + turn :], after) for cut in range(len(lead) - turn + 1)]
     fitting = [m for m in candidates if tuple(token for move in moves for token in m.move(*move)) == tokens]
     return Reading(moves, fitting)
+
+
+def settle(readings: Sequence[Reading]) -> list[Manner]:
+    """One manner for each reading: one that another example proves, or else the one with least before the turn."""
+    proven = {reading.manners[0] for reading in readings if len(reading.manners) == 1}
+    return [min(reading.manners, key=lambda m: (m not in proven, len(m.before))) for reading in readings]

@@ -56,7 +56,11 @@ class Assisted(Protocol):
             agent[:, :2] += split.agent[examples, :2]
             positions = self.tensor(egocentric(agent, objects[..., ROW:]))
             first = self.tensor(facts[:, 3:4].astype(np.float32))
-            logits = self.model(*self.scene(encoder, split.phrase[examples], objects), positions, first)
+            inputs = [*self.scene(encoder, split.phrase[examples], objects), positions, first]
+            # A row that is there for one output says nothing about which object is meant.
+            logits = (
+                self.model(*inputs) if counted.all() else self.model(*inputs, self.tensor(counted.all(1)))
+            )
             labels = self.tensor(np.ascontiguousarray(np.where(counted, facts[:, 4:], IGNORED).T))
             # Classes go on a middle axis, where softmax is vectorised over the batch.
             losses = [

@@ -7,16 +7,16 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from registry import NonNegative, register
+from registry import register
 from zoo.errors import DataError
-from zoo.learning.protocols._moves import Reading, read_moves
+from zoo.learning.protocols._moves import Reading, read_moves, settle
 from zoo.learning.protocols.base import IGNORED, Attempts, ModelFactory, Protocol
 from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.unaided import FILLERS, STOP, UnaidedModel
 from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
-from zoo.worlds.gscan.rules import TURNS, WALK, Manner, Rules, rotation
+from zoo.worlds.gscan.rules import TURNS, WALK, Manner, Rules
 from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric, wall_distances
 
 
@@ -36,25 +36,14 @@ class _Steps(NamedTuple):
 class Unaided(Protocol):
     """The model emits all six tokens and decides when to stop; the world only executes them.
 
-    Training reads commands, scenes and `target_commands`, and nothing else. Where an example can be
-    read as several manners, two costs in nats break the tie: `heading_cost` for a string that alone
-    would turn the agent, and `before_cost` for tokens that come before the turn.
+    Training reads commands, scenes and `target_commands`, and nothing else.
     """
 
     model: UnaidedModel
 
-    def __init__(
-        self,
-        lexicon: Lexicon,
-        rules: Rules,
-        *,
-        model: ModelFactory = UnaidedModel,
-        heading_cost: NonNegative = 6.0,
-        before_cost: NonNegative = 0.5,
-    ) -> None:
+    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = UnaidedModel) -> None:
         super().__init__(lexicon, rules)
         self.model = self._build(model, UnaidedModel)
-        self._heading_cost, self._before_cost = heading_cost, before_cost
 
     def lessons(self, dataset: Dataset, split: Split) -> Lessons:
         sequences, firsts, case = np.unique(split.sequence, return_index=True, return_inverse=True)
@@ -64,7 +53,9 @@ class Unaided(Protocol):
                 raise DataError(
                     f"{dataset.origin}: split 'train', example {example}: target_commands {problem}"
                 )
-        spellings, priors = self._manner_tables(readings)
+        settled = settle(readings)
+        manners = sorted(set(settled))
+        pattern, spellings = np.array(list(map(manners.index, settled)), np.int32), self._spellings(manners)
         steps, encoder = _replay(dataset, split, readings, case), Encoder(self.lexicon, dataset)
         if (most := steps.repeats.max()) > self.model.max_repeats:
             raise DataError(
@@ -73,8 +64,6 @@ class Unaided(Protocol):
                 "file its `rules`"
             )
 
-        patterns: dict[tuple[Manner, ...], int] = {}
-        pattern = np.array([patterns.setdefault(tuple(r.manners), len(patterns)) for r in readings], np.int32)
         offsets = np.cumsum([0, len(TURNS), STOP + 1, self.model.max_repeats], dtype=np.int32)
         labels = np.stack([steps.direction, steps.action, steps.repeats - 1, pattern[case[steps.example]]], 1)
         labels = np.where(labels >= 0, labels + offsets, -1)
@@ -95,9 +84,8 @@ class Unaided(Protocol):
                 cross_entropy(one.T[None], self.tensor(label.astype(np.int64))[None], reduction="sum")
                 for one, label in zip((*logits, plan.repeats), wanted, strict=True)
             )
-            # The likelihood of an example's manner is summed over all of its readings.
-            likelihoods = plan.manner.flatten(1) @ spellings + priors[self.tensor(case[batch.example])]
-            return (total - (likelihoods.logsumexp(1) * self.tensor(counted[:, 3])).sum()) / len(rows)
+            spelt = (plan.manner * spellings[self.tensor(pattern[case[batch.example]])]).sum((1, 2, 3))
+            return (total - (spelt * self.tensor(counted[:, 3])).sum()) / len(rows)
 
         return Lessons(labels, loss)
 
@@ -108,23 +96,15 @@ class Unaided(Protocol):
             return "put more tokens around a move than transducer.slots.slots allows"
         return None
 
-    def _manner_tables(self, readings: list[Reading]) -> tuple[Tensor, Tensor]:
-        """One-hot spellings `[slots in all, manners]`, and each reading's log-prior `[readings, manners]`."""
-        manners = sorted({manner for reading in readings for manner in reading.manners})
+    def _spellings(self, manners: list[Manner]) -> Tensor:
+        """`[manners, 3, slots, symbols]`: one-hot up to each string's end, and zero after it."""
         spellings = np.zeros((len(manners), 3, self.model.manner.slots, len(FILLERS) + 1), dtype=np.float32)
         for number, manner in enumerate(manners):
             for part, tokens in enumerate((manner.before, manner.between, manner.after)):
                 spellings[
                     number, part, np.arange(len(tokens) + 1), [*(FILLERS.index(t) + 1 for t in tokens), 0]
                 ] = 1
-        costs = [
-            self._heading_cost * bool(rotation(m.before)) + self._before_cost * bool(m.before)
-            for m in manners
-        ]
-        fits = np.array([[manner in reading.manners for manner in manners] for reading in readings])
-        priors = np.where(fits, -np.array(costs), -np.inf).astype(np.float32)
-        priors -= priors.max(1, keepdims=True)
-        return self.tensor(spellings.reshape(len(manners), -1).T.copy()), self.tensor(priors)
+        return self.tensor(spellings)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         words, attributes, present = self.scene(encoder, split.phrase, split.objects)
