@@ -16,6 +16,7 @@ from zoo.worlds.room.scene import BODY_RADIUS, CEILING, HALF_SIDE, STEP_SECONDS,
 
 _GRAVITY, _SUBSTEPS = 9.81, 10
 _AT_REST = 0.06  # Metres a second, and a third as many radians.
+_POOL_LIMIT = 32  # A parked body still costs time at every step.
 _UPRIGHT, _STILL = (0, 0, 0, 1), (0, 0, 0)
 
 
@@ -53,8 +54,8 @@ def _disconnect(client: int) -> None:
 class Physics:
     """Steps one room at a time, loading it from the scene and writing it back.
 
-    A client takes 30 MB, so all rooms of a world share one. Removing a body leaks, so each is made once
-    and parked when it is not needed. The client starts on first use, and is left out of a pickle.
+    A client takes 30 MB, so all rooms of a world share one. Removing a body leaks, so one is parked when
+    it is not needed, and a full pool is cleared at once. The client starts on first use, and is left out of a pickle.
     """
 
     def __init__(self, scene: Scene) -> None:
@@ -79,6 +80,8 @@ class Physics:
 
     def _start(self) -> Client:
         client = self._client = self._client or Client()
+        if len(self._pool) > _POOL_LIMIT:
+            self.forget()
         if self._walker < 0:
             client.resetSimulation()
             client.setGravity(0, 0, -_GRAVITY)
