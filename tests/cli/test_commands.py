@@ -153,17 +153,6 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, termin
 def test_bench_measures_every_target(cli, tmp_path):
     cli("bench", "--quick", "--out", tmp_path / "bench.json")
     figures = json.loads((tmp_path / "bench.json").read_text())["figures"]
-    assert [f["target"] for f in figures if f["target"]] == [
-        4,
-        0.7,
-        0.02,
-        0.2,
-        50,
-        8,
-        1.05,
-        15,
-        0.97,
-        8,
-        1.05,
-    ]
+    targets = [figure["target"] for figure in figures if figure["target"]]
+    assert targets == [4, 4, 0.7, 0.02, 0.2, 50, 8, 1.05, 15, 0.97, 8, 1.05]
     assert all(figure["ours"] > 0 and figure["baseline"] > 0 for figure in figures)

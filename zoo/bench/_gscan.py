@@ -17,7 +17,10 @@ from zoo.worlds.gscan.writer import write_dataset
 
 
 def update(quick: bool, compiled: bool = False) -> Iterator[Figure]:
-    """Whole updates of the main job: the same batches, loss, clipping and optimizer on both sides."""
+    """Whole updates of the main job: the same batches, loss and clipping on both sides.
+
+    The literal model is timed twice: with torch's default Adam, and with the fused one that ours uses.
+    """
     import torch
 
     from zoo.bench._literal import LiteralModel
@@ -33,9 +36,21 @@ def update(quick: bool, compiled: bool = False) -> Iterator[Figure]:
     lessons = plain.lessons(dataset, dataset.split("train"))
     sampler, optimizer = Uniform(lessons.labels), Adam(literal.parameters())
 
-    def one_at_a_time() -> int:
+    stock = torch.optim.Adam(literal.parameters())
+
+    def literal_loss() -> torch.Tensor:
         loss = lessons.loss(sampler.draw(256))
-        optimizer.step(sum(literal.charges, loss))
+        return sum(literal.charges, loss)
+
+    def with_stock_adam() -> int:
+        stock.zero_grad()
+        literal_loss().backward()
+        torch.nn.utils.clip_grad_norm_(literal.parameters(), 1.0)
+        stock.step()
+        return 1
+
+    def with_fused_adam() -> int:
+        optimizer.step(literal_loss())
         return 1
 
     def stacked(protocol: Assisted) -> Callable[[], int]:
@@ -47,13 +62,14 @@ def update(quick: bool, compiled: bool = False) -> Iterator[Figure]:
 
         return stretch
 
-    works = [stacked(fast), one_at_a_time]
+    works = [stacked(fast), with_stock_adam, with_fused_adam]
     if compiled:
         traced = Assisted(Lexicon.of(dataset), dataset.rules)
         traced.model = torch.compile(traced.model)  # type: ignore[assignment]
         works.append(stacked(traced))
-    ours, theirs, *others = rates(*works, budget=0.1 if quick else 8)
-    yield Figure("gSCAN update", "updates/s", ours, theirs, "literal Algorithm 1", 4)
+    ours, theirs, fused, *others = rates(*works, budget=0.1 if quick else 5)
+    yield Figure("gSCAN update", "updates/s", ours, theirs, "literal Algorithm 1, default Adam", 4)
+    yield Figure("gSCAN update", "updates/s", ours, fused, "literal Algorithm 1, fused Adam", 4)
     yield from (Figure("gSCAN update, torch.compile", "updates/s", rate, ours, "eager") for rate in others)
 
 
