@@ -7,6 +7,9 @@ import inspect
 import json
 import re
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import registry
 from zoo import catalog
@@ -16,7 +19,9 @@ from zoo.experiments.study import Table
 from zoo.reports import tables
 from zoo.reports.formats import markdown
 from zoo.reports.records import read_records
+from zoo.reports.statistics import t_test
 from zoo.reports.tables import Sheet
+from zoo.worlds.tasks import SPLITS
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,6 +74,40 @@ def comparison(*names: str) -> str:
     return markdown(Sheet("", [["Model", "Help", *sheet.rows[0][1:]], *body], "Percent, mean ± SD."))
 
 
+def claims() -> str:
+    table = [["Section", "Claim", "Paper, test", "Ours, train / test", "Test", "Verdict"]]
+    for claim in json.loads((ROOT / "docs" / "claims.json").read_text()):
+        sides = []
+        for study, condition in (name.split("/") for name in claim["conditions"]):
+            runs = read_records(ROOT / "results" / study).runs[condition]
+            sides.append(
+                [np.array(tables.values(runs, split, claim.get("metric", "accuracy"))) for split in SPLITS]
+            )
+        ours = " against ".join(
+            f"{100 * train.mean():.0f} / {100 * test.mean():.0f} (n={len(test)})" if len(test) else "not run"
+            for train, test in sides
+        )
+        table.append([claim["section"], claim["claim"], claim["paper"], ours, *_verdict(claim, sides)])
+    return _plain(table)
+
+
+def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str, str]:
+    if any(len(test) < 2 for _, test in sides):
+        return "", "open: too few seeds"
+    if claim["expect"] == "high":
+        shown, holds = "", sides[0][1].mean() >= 0.9
+    else:
+        found = t_test(
+            *((train - test if claim["expect"] == "same gap" else test).tolist() for train, test in sides)
+        )
+        shown = f"t({found.degrees}) = {found.t:.2f}, p = {found.p:.2g}" if found else "no variance"
+        differs = found is not None and found.p < 0.05
+        holds = differs and found.t > 0 if claim["expect"] == "higher" else not differs
+    if any(train.mean() < claim.get("learned", 0.9) for train, _ in sides):
+        return shown, "open: not learned at this budget"
+    return shown, "reproduced" if holds else "not reproduced"
+
+
 def bench() -> str:
     record = json.loads((ROOT / "results" / "bench.json").read_text())
     note = f"One core of {record['machine']['processor']}, torch {record['machine']['versions']['torch']}."
@@ -112,7 +151,7 @@ def _plain(table: list[list[str]]) -> str:
 
 _MAKERS = {
     f.__name__: f
-    for f in (scores, tests, method, headline, comparison, bench, room_policies, components, configs)
+    for f in (scores, tests, method, headline, comparison, claims, bench, room_policies, components, configs)
 }
 
 

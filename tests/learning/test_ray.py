@@ -45,7 +45,7 @@ def test_actors_on_two_nodes_learn_a_grid_task_and_outlive_a_kill(address):
         second = learner.train(20_000, 120_000)
         assert len(learner.collector.actors) == 2
     assert (first["actors_replaced"], second["actors_replaced"]) == (0, 1)
-    assert 0 < second["policy_lag"] <= 2
+    assert 0 < second["policy_lag"] < 3
     assert before < 0.4
     assert built.monitor()["train"] > 0.7
 

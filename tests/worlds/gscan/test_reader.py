@@ -1,11 +1,14 @@
 import contextlib
+import cProfile
 import gzip
 import json
 import lzma
 import os
+import pstats
 import tracemalloc
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -216,3 +219,17 @@ def test_a_cache_that_cannot_be_written_only_warns(tiny, tiny_file, cache, capsy
     cache.write_text("a file in the folder's place")
     assert examples(load_dataset(tiny_file)) == examples(tiny)
     assert "cannot write the cache" in capsys.readouterr().err
+
+
+def test_ten_times_the_data_is_ten_times_the_work(small, tmp_path):
+    """Counted in function calls, which no other load on the machine changes."""
+    calls = []
+    for count in (300, 3000):
+        write_dataset(
+            replace(small, splits={"train": small.splits["train"][:count]}), path := tmp_path / "d.txt"
+        )
+        read_dataset(path)
+        with cProfile.Profile() as profile:
+            read_dataset(path)
+        calls.append(pstats.Stats(profile).total_calls)
+    assert 3 * calls[0] < calls[1] <= 10 * calls[0]
