@@ -59,7 +59,7 @@ class Assisted(Protocol):
             inputs = [*self.scene(encoder, split.phrase[examples], objects), positions, first]
             # A row that is there for one output says nothing about which object is meant.
             logits = (
-                self.model(*inputs) if counted.all() else self.model(*inputs, self.tensor(counted.all(1)))
+                self.model(*inputs) if counted.all() else self.model(*inputs, self.tensor(counted.min(1)))
             )
             labels = self.tensor(np.ascontiguousarray(np.where(counted, facts[:, 4:], IGNORED).T))
             # Classes go on a middle axis, where softmax is vectorised over the batch.
