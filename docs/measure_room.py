@@ -7,6 +7,7 @@ import numpy as np
 
 from zoo._storage import write_document
 from zoo.worlds import tasks
+from zoo.worlds._solving import solved
 from zoo.worlds.room.shapes import bundled_designs
 from zoo.worlds.room.sheet import contact_sheet
 from zoo.worlds.room.world import ACTIONS, RoomWorld
@@ -22,24 +23,18 @@ TASKS = {
 }
 
 
-def solved(task: tasks.TaskFactory, split: str, expert: bool) -> float:
+def score(task: tasks.TaskFactory, split: str, expert: bool) -> float:
     world, rng = RoomWorld(500, split, task=task), np.random.default_rng(0)
-    world.seed(1)
-    world.reset(rows := world.rows)
-    successes = 0
-    while rows.size:
-        actions = world.advice(rows).argmax(1) if expert else rng.integers(len(ACTIONS), size=len(rows))
-        outcome = world.step(rows, actions)
-        successes += int(outcome.success.sum())
-        rows = rows[~(outcome.terminated | outcome.truncated)]
-    return successes / world.count
+    if expert:
+        return solved(world, lambda rows: world.advice(rows).argmax(1), seed=1)
+    return solved(world, lambda rows: rng.integers(len(ACTIONS), size=len(rows)), seed=1)
 
 
 if __name__ == "__main__":
     contact_sheet(list(bundled_designs())).quantize(255).save(ROOT / "docs/images/objects.png", optimize=True)
     scores = {
         name: {
-            f"{policy}, {split}": solved(task, split, policy == "Expert")
+            f"{policy}, {split}": score(task, split, policy == "Expert")
             for policy in ("Expert", "Random")
             for split in tasks.SPLITS
         }

@@ -79,15 +79,3 @@ def examples(dataset):
         ]
         for name, split in dataset.splits.items()
     }
-
-
-def solved(world, policy):
-    """The share of a world's episodes, one for each row, that `policy(rows)` solves."""
-    world.seed(0)
-    world.reset(rows := world.rows)
-    successes = 0
-    while rows.size:
-        outcome = world.step(rows, policy(rows))
-        successes += outcome.success.sum()
-        rows = rows[~(outcome.terminated | outcome.truncated)]
-    return successes / world.count

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import registry
-from support import members, solved
+from support import members
 from zoo.worlds import tasks
+from zoo.worlds._solving import solved
+from zoo.worlds.base import OBJECT, PLACE
 from zoo.worlds.grid import _atlas, _kernels
 from zoo.worlds.grid.world import GridWorld
 
@@ -105,3 +107,16 @@ def test_directions_to_a_goal_out_of_view(clairvoyant, advised):
     assert np.flatnonzero(world.advice(ONE)).tolist() == [RIGHT]
     walk(world, LEFT)
     assert np.flatnonzero(world.advice(ONE)).tolist() == advised
+
+
+def test_the_expert_points_at_the_object_even_in_hand_and_at_its_place():
+    world = staged(True, view="scrolling")
+
+    def marks():
+        return [np.argwhere(world.pointed(ONE)[0] == mark).tolist() for mark in (OBJECT, PLACE)]
+
+    assert marks() == [[[2, 3]], [[3, 2]]]
+    walk(world, RIGHT)
+    assert marks() == [[[2, 2]], [[3, 1]]]
+    walk(world := staged(True, view="scrolling"), UP)
+    assert marks() == [[[3, 3]], [[4, 2]]]

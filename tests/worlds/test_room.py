@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from support import solved
 from zoo.errors import ConfigError
 from zoo.worlds import tasks, things
+from zoo.worlds._solving import solved
+from zoo.worlds.base import OBJECT, PLACE
 from zoo.worlds.room import _geometry, _rules
 from zoo.worlds.room.renderers import TinyRenderer
 from zoo.worlds.room.scene import FURNITURE, HALF_SIDE
@@ -227,3 +228,11 @@ def test_users_add_shapes_from_a_file(tmp_path, encoding):
     path.write_text(json.dumps({"cône": {"parts": [part | {"size": [2, 0, 4]}]}}), encoding)
     with pytest.raises(ConfigError, match=r"mine\.json: shape 'cône'.*parts\[0\]\.size"):
         RoomWorld(task=task, shapes=[path])
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_the_expert_points_at_the_pixels_of_what_is_asked_for(right):
+    world = Stage("put", right, bed=True).world
+    labels, marks = world.renderer.render(ONE).labels, world.pointed(ONE)
+    assert {1, 3} <= set(labels.flat)
+    assert np.array_equal(marks, OBJECT * right * (labels == 1) + PLACE * (labels == 3))

@@ -11,6 +11,8 @@ from registry import ConfigError, Kind, suggest
 from zoo.errors import ZooError
 from zoo.worlds.tasks import SPLITS, Goal, Task, Trial
 
+OBJECT, PLACE = 1, 2  # What an expert can point at.
+
 
 @dataclass(frozen=True)
 class Spaces:
@@ -99,6 +101,13 @@ class World:
     def advice(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, actions]`: the actions that the scripted expert would accept. All of them means no advice."""
         raise NotImplementedError
+
+    def pointed(self, rows: np.ndarray) -> np.ndarray:
+        """`[rows, down, across]` of uint8, over the whole frame at any resolution: what the expert points at.
+
+        That is `OBJECT` where an object that is asked for shows, `PLACE` where its receptacle does, and else 0.
+        """
+        raise ConfigError("this world's expert cannot point; set guidance.expert.point = 0")
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         """In a first frame, whether the right answer is the left object (0) or the right one (1)."""

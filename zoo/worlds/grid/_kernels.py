@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from zoo.worlds.base import OBJECT, PLACE
 from zoo.worlds.grid._atlas import AGENT, FLOOR, WALL
 
 SIDE = 9
@@ -45,20 +46,41 @@ def step(
 
 
 @numba.njit(cache=True)
+def _corner(state: np.ndarray, window: int, scrolling: bool) -> tuple[int, int]:
+    """The cell at the top left of the view."""
+    y, x = (state[ROW], state[COLUMN]) if scrolling else (SIDE // 2, SIDE // 2)
+    return y - window // 2, x - window // 2
+
+
+@numba.njit(cache=True)
 def view(
     tiles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool, load_shift: int
 ) -> np.ndarray:
     frames = np.full((len(rows), window, window), FLOOR, dtype=np.int16)
     for i, env in enumerate(rows):
         state = states[env]
-        top = (state[ROW] if scrolling else SIDE // 2) - window // 2
-        left = (state[COLUMN] if scrolling else SIDE // 2) - window // 2
+        top, left = _corner(state, window, scrolling)
         for y in range(max(top, -1), min(top + window, SIDE + 1)):
             for x in range(max(left, -1), min(left + window, SIDE + 1)):
                 frames[i, y - top, x - left] = tiles[env, y, x] if 0 <= y < SIDE and 0 <= x < SIDE else WALL
         shown = max(state[LOAD], state[TAKEN])
         frames[i, state[ROW] - top, state[COLUMN] - left] = shown + load_shift if shown else AGENT
     return frames
+
+
+@numba.njit(cache=True)
+def point(
+    roles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool
+) -> np.ndarray:
+    marks = np.zeros((len(rows), window, window), dtype=np.uint8)
+    for i, env in enumerate(rows):
+        state = states[env]
+        top, left = _corner(state, window, scrolling)
+        for y in range(max(top, 0), min(top + window, SIDE)):
+            for x in range(max(left, 0), min(left + window, SIDE)):
+                role = state[LOAD_ROLE] if y == state[ROW] and x == state[COLUMN] else roles[env, y, x]
+                marks[i, y - top, x - left] = OBJECT * (role == RIGHT) + PLACE * (role == RIGHT_PLACE)
+    return marks
 
 
 @numba.njit(cache=True)

@@ -89,3 +89,6 @@ class GridWorld(TaskWorld):
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
         return kernels.advise(self._roles, self._states, self.rows[rows], self._sight)
+
+    def pointed(self, rows: np.ndarray) -> np.ndarray:
+        return kernels.point(self._roles, self._states, self.rows[rows], self._window, self._scrolling)

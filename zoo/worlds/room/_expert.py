@@ -47,29 +47,32 @@ def _steer(bearing: float, onward: int, advice: np.ndarray) -> None:
 
 
 @compiled
+def _after(room: Any, motion: int) -> tuple[float, float]:
+    x, y = rules.stride(room, motion)
+    return room.eye[0] + x, room.eye[1] + y
+
+
+@compiled
 def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
     """Forward, or a step to the side of whatever is in the way."""
     goal = bodies[target].position
     span, heading = geometry.distance(room.eye, goal), _bearing(room, goal)
-    x, y = room.eye[0] + rules.STRIDE * math.cos(room.yaw), room.eye[1] + rules.STRIDE * math.sin(room.yaw)
     for slot in range(room.bodies):
         if slot == target or slot == room.held:
             continue
         away = geometry.distance(room.eye, bodies[slot].position)
         angle = _bearing(room, bodies[slot].position) - heading
         if slot >= room.objects:
-            in_the_way = geometry.gap(bodies[slot], (x, y)) < 0.3
+            in_the_way = geometry.gap(bodies[slot], _after(room, FORWARD)) < 0.3
         else:
             between = 0 < away * math.cos(angle) < min(span - 0.4, rules.FIND_DISTANCE + 0.3)
             in_the_way = room.held < 0 and between and abs(away * math.sin(angle)) < _CLEARANCE[room.verb]
             in_the_way &= room.verb < rules.LIFT or span < _NEAR + 0.6  # From afar, a knock does no harm.
         if in_the_way:
-            side = 1 if math.sin(angle) > 0 else -1
-            across, along = side * math.sin(room.yaw), -side * math.cos(room.yaw)
-            if not rules.blocked(
-                room, bodies, room.eye[0] + across * rules.STRIDE, room.eye[1] + along * rules.STRIDE
-            ):
-                return RIGHT if side > 0 else LEFT
+            side = RIGHT if math.sin(angle) > 0 else LEFT
+            x, y = _after(room, side)
+            if not rules.blocked(room, bodies, x, y):
+                return side
     return FORWARD
 
 

@@ -80,10 +80,16 @@ def blocked(room: Any, bodies: np.ndarray, x: float, y: float) -> bool:
 
 
 @compiled
+def stride(room: Any, motion: int) -> tuple[float, float]:
+    """How far a move of the body goes, along x and y."""
+    angle = room.yaw + (0.0, math.pi, -math.pi / 2, math.pi / 2)[motion - FORWARD]
+    return math.cos(angle) * STRIDE, math.sin(angle) * STRIDE
+
+
+@compiled
 def _move(room: Any, bodies: np.ndarray, motion: int) -> None:
     if FORWARD <= motion <= LEFT:
-        angle = room.yaw + (0.0, math.pi, -math.pi / 2, math.pi / 2)[motion - FORWARD]
-        for axis, change in enumerate((math.cos(angle) * STRIDE, math.sin(angle) * STRIDE)):
+        for axis, change in enumerate(stride(room, motion)):
             room.eye[axis] += change  # One axis at a time, so that the agent slides along what it meets.
             if blocked(room, bodies, room.eye[0], room.eye[1]):
                 room.eye[axis] = room.before[axis]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from registry import ConfigError, Count, Range, register, suggest
-from zoo.worlds.base import Outcome, TaskWorld
+from zoo.worlds.base import OBJECT, PLACE, Outcome, TaskWorld
 from zoo.worlds.room import _expert, _raycast, _rules
 from zoo.worlds.room._layout import draw_layout
 from zoo.worlds.room._physics import Physics, bullet
@@ -99,6 +99,13 @@ class RoomWorld(TaskWorld):
     def advice(self, rows: np.ndarray) -> np.ndarray:
         advice = _expert.advise(self.scene.rooms, self.scene.bodies, self.rows[rows])[:, self._actions]
         return advice | ~advice.any(1, keepdims=True)
+
+    def pointed(self, rows: np.ndarray) -> np.ndarray:
+        labels = self.renderer.render(rows := self.rows[rows]).labels
+        right = self.scene.bodies["right"][rows]
+        kinds = np.where(np.arange(right.shape[1]) < self.scene.rooms["objects"][rows, None], OBJECT, PLACE)
+        marks = np.pad(right * kinds, ((0, 0), (1, 0))).astype(np.uint8)  # By label: the room itself is 0.
+        return np.array([mark.take(frame) for mark, frame in zip(marks, labels, strict=True)])
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         rooms, bodies = self.scene.rooms[rows], self.scene.bodies[rows, :2]
