@@ -1,6 +1,10 @@
 import os
+import subprocess
+import sys
+import time
 from collections import Counter
 
+import filelock
 import pytest
 
 from support import QUICK_GSCAN, flags, results
@@ -28,6 +32,17 @@ def test_a_study_goes_on_past_a_failure_and_skips_what_is_finished(cli, tmp_path
     assert list(scheduler.run_study(load_study([file]), tmp_path / "out").values()) == ["fails"]
 
 
+def test_a_run_does_not_outlive_a_killed_study(tmp_path):
+    endless = flags(*QUICK_GSCAN, "run.steps = 1000000", "study.seeds = [0]")
+    with subprocess.Popen([sys.executable, "-m", "zoo", "study", *endless, "--out", tmp_path]) as study:
+        while not (started := list(tmp_path.glob("*/seed-0/config.gin"))):
+            assert study.poll() is None
+            time.sleep(0.05)
+        study.kill()
+    with filelock.FileLock(started[0].with_name(".lock"), timeout=60) as lock:
+        assert lock.is_locked
+
+
 def test_one_seed_of_every_condition_comes_first():
     assert Study({"a": [], "b": []}, seeds=[0, 1]).jobs() == [("a", 0), ("b", 0), ("a", 1), ("b", 1)]
 
@@ -50,7 +65,8 @@ def test_runs_share_the_cores_and_do_not_oversubscribe(tmp_path, monkeypatch):
     pools, environments = [], []
 
     class Finished:
-        poll = wait = kill = staticmethod(lambda: 0)
+        poll = communicate = kill = staticmethod(lambda: 0)
+        returncode = 0
 
         def __init__(self, command, env, **unused):
             environments.append(env)

@@ -107,17 +107,17 @@ def run_in_process(config: str, threads: int, folder: Path, stopping: threading.
     environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
     with tempfile.TemporaryDirectory() as scratch, log.open("ab") as output:
         write_text(file := Path(scratch, "run.gin"), config)
-        command = [sys.executable, "-m", "zoo.run", "--gin", str(file), "--out", str(folder)]
+        command = [sys.executable, "-m", "zoo.experiments._child", "--gin", str(file), "--out", str(folder)]
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment
         )
         try:
             while process.poll() is None and not stopping.wait(0.1):
                 pass
         finally:
             process.kill()
-            status = process.wait()
-    if status < 0:
+            process.communicate()
+    if (status := process.returncode) < 0:
         return f"killed by signal {-status}"
     return (
         None if status == 0 else (log.read_text(errors="replace").strip().splitlines() or ["no output"])[-1]
