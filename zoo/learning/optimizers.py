@@ -83,3 +83,52 @@ class RMSProp(Optimizer):
     ) -> None:
         inner = torch.optim.RMSprop(parameters, learning_rate, eps=epsilon, foreach=True)
         super().__init__(inner, decay, decay_every, clip_norm)
+
+
+class _Orthogonal(torch.optim.Optimizer):
+    """Torch's own Muon refuses kernels and vectors, and works in bfloat16, which most CPUs emulate slowly."""
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for parameter in group["params"]:
+            if (gradient := parameter.grad) is None:
+                continue
+            if not (state := self.state[parameter]):
+                state["momentum"] = torch.zeros_like(parameter)
+            ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - group["momentum"]), group["momentum"])
+            update = _orthogonalized(torch.atleast_2d(ahead).flatten(1))
+            rows, columns = update.shape
+            parameter.sub_(update.reshape_as(parameter), alpha=group["lr"] * max(1, rows / columns) ** 0.5)
+
+
+def _orthogonalized(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring the singular values near one."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalized(matrix.T).T
+    x = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+@register("optimizer", "muon")
+class Muon(Optimizer):
+    """Muon: Nesterov momentum, with each matrix's update orthogonalized.
+
+    Every parameter is treated so: a kernel as one row for each output, and a vector as a single row.
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        *,
+        learning_rate: Positive = 0.02,
+        momentum: Fraction = 0.9,
+        decay: Fraction = 1.0,
+        decay_every: Count = 100,
+        clip_norm: Positive | None = 1.0,
+    ) -> None:
+        inner = _Orthogonal(parameters, {"lr": learning_rate, "momentum": momentum})
+        super().__init__(inner, decay, decay_every, clip_norm)

@@ -1,0 +1,36 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from zoo.learning.optimizers import Muon
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muon_moves_a_matrix_as_torchs_own_does(shape):
+    torch.manual_seed(0)
+    ours, theirs = (nn.Parameter(torch.zeros(shape)) for _ in range(2))
+    muon = Muon([ours], learning_rate=1.0, clip_norm=None)
+    reference = torch.optim.Muon([theirs], lr=1.0, momentum=0.9, weight_decay=0)
+    for gradient in torch.randn(3, *shape):
+        muon.step((ours * gradient).sum())
+        theirs.grad = gradient.clone()
+        reference.step()
+    assert (ours - theirs).norm() < 0.03 * theirs.norm()
+
+
+def test_muon_takes_any_shape_and_resumes():
+    torch.manual_seed(0)
+    shapes = [(), (3,), (4, 2, 3, 3)]
+    first, unused = [nn.Parameter(torch.randn(shape)) for shape in shapes], nn.Parameter(torch.ones(2))
+    start, muon = copy.deepcopy(first), Muon([*first, unused])
+    muon.step(sum(p.square().sum() for p in first))
+    assert all(new.norm() < old.norm() for new, old in zip(first, start, strict=True))
+    second = copy.deepcopy(first)
+    (resumed := Muon([*second, unused])).load_state_dict(copy.deepcopy(muon.state_dict()))
+    for optimizer, parameters in ((muon, first), (resumed, second)):
+        optimizer.step(sum(p.sin().sum() for p in parameters))
+    assert all(map(torch.equal, first, second))
+    assert unused.tolist() == [1, 1]
