@@ -77,7 +77,9 @@ def test_the_learner_replays_the_actors_logits():
     unroll, _ = learner.collector.gather()
     assert unroll.state.any()
     assert unroll.percept.start[1:].any()
-    torch.testing.assert_close(learner.algorithm.replay(unroll.percept, unroll.state)[0], unroll.behaviour)
+    torch.testing.assert_close(
+        learner.algorithm.replay(unroll.percept, unroll.state, unroll.pointed)[0], unroll.behaviour
+    )
 
 
 @pytest.mark.parametrize("cut_off", [True, False])
@@ -99,8 +101,13 @@ def test_a_time_limit_bootstraps_from_the_last_frame_and_an_ending_does_not(cut_
 
 
 def test_guidance_anneals_away():
-    guidance = ExpertGuidance(weight=2, until=0.5, drive=0.8, drive_until=0.25)
-    assert [tuple(guidance(progress)) for progress in (0, 0.25, 0.5, 1)] == [(2, 0.8), (1, 0), (0, 0), (0, 0)]
+    guidance = ExpertGuidance(weight=2, until=0.5, drive=0.8, drive_until=0.25, point=3)
+    assert [guidance(progress) for progress in (0, 0.25, 0.5, 1)] == [
+        (2, 0.8, 3),
+        (1, 0, 1.5),
+        (0, 0, 0),
+        (0, 0, 0),
+    ]
 
 
 def test_guidance_teaches_and_needs_an_expert():

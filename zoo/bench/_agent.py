@@ -122,6 +122,7 @@ def _unroll(batch: Any, envs: int) -> Unroll:
         last,
         states[-1],
         advice,
+        torch.zeros(*done.shape, 0, 0, dtype=torch.uint8),
     )
 
 

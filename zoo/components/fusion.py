@@ -1,7 +1,8 @@
 """Ways to join what is seen with what is asked."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
 import torch
@@ -11,6 +12,7 @@ from registry import Count, Kind, register
 from zoo.components.shared_rows import SharedRows
 
 _INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
+_FEATURE_SCALE = 0.3  # Likewise for the features, beside where the attention is.
 
 
 class Fusion(nn.Module):
@@ -28,6 +30,14 @@ FusionFactory = Annotated[Callable[..., Fusion], Kind("fusion")]
 
 def _projection(inputs: int, size: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, size), nn.LayerNorm(size), nn.ReLU())
+
+
+def _basis(rows: int, columns: int) -> Tensor:
+    """`[3, cells]`: ones, and each cell's row and column counted from the middle."""
+    y, x = torch.meshgrid(
+        torch.arange(rows) - (rows - 1) / 2, torch.arange(columns) - (columns - 1) / 2, indexing="ij"
+    )
+    return torch.stack([torch.ones_like(y), y, x]).flatten(1)
 
 
 @register("fusion", "concatenation")
@@ -58,10 +68,7 @@ class _Modulation(Fusion):
     ) -> None:
         super().__init__()
         rows, columns, features = shape
-        y, x = torch.meshgrid(
-            torch.arange(rows) - (rows - 1) / 2, torch.arange(columns) - (columns - 1) / 2, indexing="ij"
-        )
-        self.register_buffer("basis", torch.stack([torch.ones_like(y), y, x]).flatten(1), persistent=False)
+        self.register_buffer("basis", _basis(rows, columns), persistent=False)
         self.size = size
         self.norm = nn.LayerNorm(language)
         self.control = nn.Linear(language, controls)
@@ -118,3 +125,58 @@ class GatedAttention(_Modulation):
 
     def modulate(self, cells: Tensor, control: Tensor) -> Tensor:
         return cells * control.sigmoid()
+
+
+@register("fusion", "attention")
+class SpatialAttention(Fusion):
+    """Each of `heads` queries from the instruction picks out cells of the map, or nothing.
+
+    One layer reads where each head looks and what it sees there, beside the whole map shrunk to
+    `channels`. How to act on an object is thus learned once, whatever its name.
+    """
+
+    basis: Tensor
+
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        language: int,
+        *,
+        heads: Count = 4,
+        channels: Count = 4,
+        size: Count = 128,
+    ) -> None:
+        super().__init__()
+        rows, columns, features = shape
+        self.size, self.heads, self.grid = size, heads, (rows, columns)
+        basis = _basis(rows, columns)
+        self.register_buffer("basis", 2 * basis / basis.amax(1, keepdim=True).clamp_min(1), persistent=False)
+        self.norm = nn.LayerNorm(language)
+        self.query = nn.Linear(language, heads * features)
+        self.nothing = nn.Parameter(torch.zeros(heads))
+        self.choose = nn.LogSoftmax(-1)
+        self.shrink = nn.Linear(features, channels, bias=False)
+        cells = rows * columns
+        self.output = _projection(heads * (cells + len(basis) + features) + cells * channels + language, size)
+
+    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+        cells, meaning = seen.dense().flatten(1, 2), self.norm(asked.values)
+        queries = asked._replace(values=self.query(meaning)).dense().unflatten(1, (self.heads, -1))
+        scores = queries @ cells.mT / math.sqrt(cells.shape[2])
+        nothing = self.nothing[:, None].expand(len(cells), -1, -1)
+        weights = self.choose(torch.cat([scores, nothing], dim=2))[..., :-1].exp()
+        parts = (
+            4 * weights,  # An object covers about four cells.
+            weights @ self.basis.T,
+            weights @ cells * _FEATURE_SCALE,
+            self.shrink(cells) * _FEATURE_SCALE,
+            asked._replace(values=meaning * _INSTRUCTION_SCALE).dense(),
+        )
+        return self.output(torch.cat([part.flatten(1) for part in parts], dim=1))
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[list[Tensor]]:
+        """Collect each call's log-attention, `[batch, heads, cells + 1]`. The last entry is for nothing."""
+        found: list[Tensor] = []
+        with self.choose.register_forward_hook(lambda module, inputs, output: found.append(output)):
+            yield found

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from registry import ConfigError, Count, Kind, register
 from zoo.components.shared_rows import SharedRows
 
+_TYPICAL_PIXEL, _PIXEL_SPREAD = 110, 50  # Roughly those of the room's frames.
+
 
 class Vision(nn.Module):
     """Built from `(height, width, atlas)`. `atlas` is `[tiles, side, side, 3]` in a tiled world, or None.
@@ -96,7 +98,7 @@ class ResidualVision(_Convolutional):
 
 @register("vision", "strided")
 class StridedVision(_Convolutional):
-    """A small network for first-person frames on a CPU: strided convolutions with group norm.
+    """A small network for first-person frames on a CPU: strided convolutions on centred pixels.
 
     `bfloat16` about halves its cost on hardware made for that type. `'auto'` uses it only there.
     """
@@ -117,16 +119,18 @@ class StridedVision(_Convolutional):
         layers: list[nn.Module] = []
         for (a, b), kernel, stride in zip(itertools.pairwise([3, *channels]), kernels, strides, strict=True):
             padding = max(0, kernel - stride + 1) // 2
-            layers += [nn.Conv2d(a, b, kernel, stride, padding), nn.GroupNorm(1, b), nn.ReLU(inplace=True)]
+            convolution = nn.Conv2d(a, b, kernel, stride, padding)
+            nn.init.kaiming_normal_(convolution.weight)
+            nn.init.zeros_(convolution.get_parameter("bias"))
+            layers += [convolution, nn.ReLU(inplace=True)]
         super().__init__(height, width, layers)
         self._half = bfloat16
 
     def forward(self, image: Tensor) -> SharedRows:
         half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
-        if not half:
-            return super().forward(image)
-        with torch.autocast(image.device.type, torch.bfloat16):
-            maps = self.layers(image.permute(0, 3, 1, 2).bfloat16().mul_(1 / 255))
+        pixels = image.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32, copy=True)
+        with torch.autocast(image.device.type, torch.bfloat16, enabled=half):
+            maps = self.layers(pixels.sub_(_TYPICAL_PIXEL).mul_(1 / _PIXEL_SPREAD))
         return SharedRows(maps.permute(0, 2, 3, 1).float())
 
 

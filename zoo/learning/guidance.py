@@ -10,6 +10,7 @@ from registry import Fraction, Kind, NonNegative, Positive, register
 class Help(NamedTuple):
     weight: float = 0.0  # Of the loss for not doing what the expert would.
     drive: float = 0.0  # The chance that the expert picks the action.
+    point: float = 0.0  # The weight of the loss for not looking where the expert points.
 
 
 class Guidance:
@@ -37,13 +38,19 @@ class ExpertGuidance(Guidance):
 
     The weight falls in a line to zero at the fraction `until` of the run; None keeps it. `drive` lets
     the expert take some steps itself, and falls to zero at `drive_until`.
+
+    `point` weighs a second loss, which fades with the first. The expert points at the object that is asked
+    for and at its receptacle, and the first two heads of `fusion.attention` learn to look there.
     """
 
     weight: NonNegative = 1.0
     until: Positive | None = 1.0
     drive: Fraction = 0.0
     drive_until: Positive = 0.5
+    point: NonNegative = 0.0
 
     def __call__(self, progress: float) -> Help:
         left = 1.0 if self.until is None else max(0.0, 1 - progress / self.until)
-        return Help(self.weight * left, self.drive * max(0.0, 1 - progress / self.drive_until))
+        return Help(
+            self.weight * left, self.drive * max(0.0, 1 - progress / self.drive_until), self.point * left
+        )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from registry import ConfigError, Count, Fraction, NonNegative, Positive, register
+from zoo.learning._pointing import attention_of
 from zoo.learning.actors import ActorsFactory, Arena, LocalActors
 from zoo.learning.base import Learner
 from zoo.learning.guidance import Guidance, GuidanceFactory, NoGuidance
@@ -24,6 +25,8 @@ class _OnPolicy(Learner):
     ) -> None:
         from tianshou.trainer import OnPolicyTrainerParams
 
+        if guidance(0).point:
+            attention_of(algorithm.policy.agent.fusion)  # Refuses any other, before the run begins.
         self.algorithm, self.collector, self.steps_per_update = algorithm, collector, collector.buffer.maxsize
         self._guidance, self._steps, self._cooldown, self._started = guidance, steps, cooldown, False
         self._trainer = algorithm.create_trainer(
@@ -58,8 +61,7 @@ class _OnPolicy(Learner):
 
     def _before_collecting(self, epoch: int, env_step: int) -> None:
         progress, self._step = self._step / self._steps, self._step + self.steps_per_update
-        self.collector.help = self._guidance(progress)
-        self.algorithm.guidance_weight = self.collector.help.weight
+        self.collector.help = self.algorithm.help = self._guidance(progress)
         self.algorithm.rate_scale = (
             float(np.clip((1 - progress) / self._cooldown, 0, 1)) if self._cooldown else 1.0
         )

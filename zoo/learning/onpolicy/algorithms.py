@@ -10,6 +10,8 @@ from tianshou.data import Batch
 from torch import Tensor
 
 from zoo.components.regularizers import penalties
+from zoo.learning._pointing import attention_of, pointing_loss
+from zoo.learning.guidance import Help
 from zoo.learning.onpolicy.collector import Unroll
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.optimizers import Optimizer
@@ -42,7 +44,7 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
     def __init__(self, policy: AgentPolicy, optimizer: Optimizer, objective: Objective) -> None:
         super().__init__(policy=policy)
         self.optimizer, self.objective = optimizer, objective
-        self.guidance_weight, self.rate_scale = 0.0, 1.0
+        self.help, self.rate_scale = Help(), 1.0
         self.totals: Counter[str] = Counter()  # Sums to log, over `totals["updates"]` updates.
 
     def learn(self, unroll: Unroll) -> float:
@@ -53,10 +55,18 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
         device = self.policy.agent.device
         return _Stats(loss=self.learn(batch.unroll().map(lambda tensor: tensor.to(device))))
 
-    def replay(self, percept: Percept, state: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The log-policy, the values, and the regularizers' penalties."""
-        with penalties(self.policy.agent) as charges:
-            logits, values, _ = self.policy.agent(percept, state)
+    def replay(self, percept: Percept, state: Tensor, pointed: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The log-policy, the values, and the charges from inside the agent: penalties, and the pointing loss."""
+        agent = self.policy.agent
+        with penalties(agent) as charges:
+            if self.help.point and pointed.numel():
+                with (fusion := attention_of(agent.fusion)).watched() as looks:
+                    logits, values, _ = agent(percept, state)
+                loss = pointing_loss(looks[0], pointed.flatten(0, 1), fusion.grid)
+                charges.append(self.help.point * loss)
+                self.totals.update({"pointing_loss": loss.item()})
+            else:
+                logits, values, _ = agent(percept, state)
         return logits.log_softmax(-1), values, charges
 
     def targets(
@@ -82,9 +92,9 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
             - self.objective.entropy_weight * terms["entropy"]
         )
         loss = sum(charges, loss - self.objective.policy_weight * gain.mean())
-        if self.guidance_weight:
+        if self.help.weight:
             terms["expert_loss"] = -log_policy.masked_fill(~advice, -torch.inf).logsumexp(-1).mean()
-            loss = loss + self.guidance_weight * terms["expert_loss"]
+            loss = loss + self.help.weight * terms["expert_loss"]
         self.optimizer.step(loss, self.rate_scale)
         self.totals.update({name: term.item() for name, term in terms.items()}, updates=1)
         return loss.item()
@@ -105,7 +115,7 @@ class VTraceAlgorithm(SequenceAlgorithm):
         self.rho_clip, self.trace_clip = rho_clip, trace_clip
 
     def learn(self, unroll: Unroll) -> float:
-        log_policy, values, charges = self.replay(unroll.percept, unroll.state)
+        log_policy, values, charges = self.replay(unroll.percept, unroll.state, unroll.pointed)
         taken = _taken(log_policy, unroll.action)
         ratios = (taken.detach() - _taken(unroll.behaviour, unroll.action)).exp()
         targets = self.targets(unroll, values, ratios, self.rho_clip, self.trace_clip)
@@ -137,7 +147,9 @@ class PPOAlgorithm(SequenceAlgorithm):
         for _ in range(self.epochs):
             for envs in torch.randperm(len(unroll.state)).chunk(self.minibatches):
                 percept = Percept(*(field[:, envs] for field in unroll.percept))
-                log_policy, values, charges = self.replay(percept, unroll.state[envs])
+                log_policy, values, charges = self.replay(
+                    percept, unroll.state[envs], unroll.pointed[:, envs]
+                )
                 ratios = (_taken(log_policy, unroll.action[:, envs]) - before[:, envs]).exp()
                 advantages = targets.advantages[:, envs]
                 gain = torch.minimum(

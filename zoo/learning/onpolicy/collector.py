@@ -32,6 +32,7 @@ class Unroll(NamedTuple):
     cut_percept: Percept  # [cuts], in row-major order: the frames that followed those steps
     cut_state: Tensor  # [cuts, state_size]
     advice: Tensor  # [time, batch, actions]
+    pointed: Tensor  # [time, batch, down, across], with no area unless the expert points
 
     def map(self, function: Callable[[Any], Any]) -> "Unroll":
         """Apply a function to every tensor."""
@@ -133,6 +134,9 @@ class UnrollCollector(SequenceCollector):
                 percepts.append(self._percept)
                 logits, _, self._state = agent.step(self._percept, self._state)
                 advice, behaviour = self._behaviour(logits.cpu())
+                pointed = (
+                    world.pointed(world.rows) if self.help.point else np.zeros((world.count, 0, 0), np.uint8)
+                )
                 action = (behaviour - torch.empty_like(behaviour).exponential_().log()).argmax(1)
                 reward, terminated, truncated, _ = world.step(world.rows, action.numpy())
 
@@ -144,14 +148,18 @@ class UnrollCollector(SequenceCollector):
                 if rows.size or time == self.length - 1:
                     cut_percepts.append(agent.perceive(world, rows, reward[rows], ~cut[rows]))
                     cut_states.append(self._state[rows])
-                steps.append((action, behaviour, *map(torch.from_numpy, (reward, terminated, cut)), advice))
+                steps.append(
+                    (action, behaviour, advice, *map(torch.from_numpy, (pointed, reward, terminated, cut)))
+                )
                 self._totals[:, 0] += reward
                 self._totals[:, 1] += 1
                 episodes.append(self._totals[ended])
                 self._totals[ended] = 0
                 world.reset(np.flatnonzero(ended))
                 self._percept = agent.perceive(world, world.rows, reward, ended)
-        action, behaviour, rewards, terminations, cuts, advice = map(torch.stack, zip(*steps, strict=True))
+        action, behaviour, advice, marks, rewards, terminations, cuts = map(
+            torch.stack, zip(*steps, strict=True)
+        )
         percept = Percept(*map(torch.stack, zip(*percepts, strict=True)))
         cut_percept = Percept(*map(torch.cat, zip(*cut_percepts, strict=True)))
         unroll = Unroll(
@@ -165,6 +173,7 @@ class UnrollCollector(SequenceCollector):
             cut_percept,
             torch.cat(cut_states),
             advice,
+            marks,
         )
         return unroll, np.concatenate(episodes)
 
