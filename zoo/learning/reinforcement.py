@@ -25,8 +25,6 @@ class _OnPolicy(Learner):
     ) -> None:
         from tianshou.trainer import OnPolicyTrainerParams
 
-        if guidance(0).point:
-            attention_of(algorithm.policy.agent.fusion)  # Refuses any other, before the run begins.
         self.algorithm, self.collector, self.steps_per_update = algorithm, collector, collector.buffer.maxsize
         self._guidance, self._steps, self._cooldown, self._started = guidance, steps, cooldown, False
         self._trainer = algorithm.create_trainer(
@@ -76,13 +74,15 @@ class _OnPolicy(Learner):
         self.collector.close()
 
 
-def _policy(agent: Agent, arena: Arena, name: str) -> Any:
+def _policy(agent: Agent, arena: Arena, guidance: Guidance, name: str) -> Any:
     if not isinstance(arena, Arena):
         raise ConfigError(f"learner.{name} needs a world, and this experiment has a data set")
     if not agent.head.acts:
         raise ConfigError(
             f"learner.{name} needs a head that acts; a classifier head goes with @learner.classifier"
         )
+    if guidance(0).point:
+        attention_of(agent.fusion)  # Refuses any other fusion.
     from zoo.learning.onpolicy.policy import AgentPolicy
 
     return AgentPolicy(agent)
@@ -114,13 +114,14 @@ class VTrace(_OnPolicy):
         guidance: GuidanceFactory = NoGuidance,
         actors: ActorsFactory = LocalActors,
     ) -> None:
-        policy = _policy(agent, arena, "vtrace")
+        guide = guidance()
+        policy = _policy(agent, arena, guide, "vtrace")
         from zoo.learning.onpolicy.algorithms import Objective, VTraceAlgorithm
 
         objective = Objective(discount, trace_decay, policy_weight, value_weight, entropy_weight)
         algorithm = VTraceAlgorithm(policy, optimizer(agent.parameters()), objective, rho_clip, trace_clip)
         super().__init__(
-            algorithm, actors().collector(policy, arena, envs, unroll), guidance(), arena.steps, cooldown
+            algorithm, actors().collector(policy, arena, envs, unroll), guide, arena.steps, cooldown
         )
 
 
@@ -148,11 +149,12 @@ class PPO(_OnPolicy):
         guidance: GuidanceFactory = NoGuidance,
         actors: ActorsFactory = LocalActors,
     ) -> None:
-        policy = _policy(agent, arena, "ppo")
+        guide = guidance()
+        policy = _policy(agent, arena, guide, "ppo")
         from zoo.learning.onpolicy.algorithms import Objective, PPOAlgorithm
 
         objective = Objective(discount, trace_decay, policy_weight, value_weight, entropy_weight)
         algorithm = PPOAlgorithm(policy, optimizer(agent.parameters()), objective, clip, epochs, minibatches)
         super().__init__(
-            algorithm, actors().collector(policy, arena, envs, unroll), guidance(), arena.steps, cooldown
+            algorithm, actors().collector(policy, arena, envs, unroll), guide, arena.steps, cooldown
         )
