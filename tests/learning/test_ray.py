@@ -7,14 +7,16 @@ import ray
 from ray.cluster_utils import Cluster
 
 from support import QUICK_GSCAN, experiment, flags, results
+from zoo._ray import offline_environment
 
 
 @pytest.fixture(scope="module")
-def address():
+def address(tmp_path_factory):
     node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    cluster.add_node(**node)
-    ray.init(cluster.address, log_to_driver=False)
+    with offline_environment(tmp_path_factory.mktemp("home")):
+        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        cluster.add_node(**node)
+        ray.init(cluster.address, log_to_driver=False)
     yield cluster.address
     ray.shutdown()
     cluster.shutdown()
