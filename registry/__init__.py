@@ -1,6 +1,18 @@
 """Name -> component. One decorator gives a component its registry name and its gin name."""
 
-from registry._annotations import Count, Fraction, Kind, Natural, NonNegative, Positive, Range, complaint
+from registry._annotations import (
+    Count,
+    Fraction,
+    InputFile,
+    Kind,
+    Natural,
+    Needs,
+    NonNegative,
+    Positive,
+    Range,
+    Sense,
+    complaint,
+)
 from registry._entries import ConfigError, Entry, Setting, entries, get, kinds, register, suggest
 
 __all__ = [
@@ -8,11 +20,14 @@ __all__ = [
     "Count",
     "Entry",
     "Fraction",
+    "InputFile",
     "Kind",
     "Natural",
+    "Needs",
     "NonNegative",
     "Positive",
     "Range",
+    "Sense",
     "Setting",
     "complaint",
     "entries",

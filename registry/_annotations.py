@@ -5,9 +5,13 @@ import math
 import types
 import typing
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from registry._entries import Entry, entries, suggest
+
+_Mark = TypeVar("_Mark")
+
+UNKNOWN = object()  # Stands for a value that exists only once the config is built, and so fits anything.
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,31 @@ class Kind:
     """Marks a setting that takes a component of one kind: `Annotated[Callable[..., X], Kind("x")]`."""
 
     name: str
+
+
+@dataclass(frozen=True)
+class Sense:
+    """Marks a setting that means something else than its namesakes in other parts, so a swap leaves it behind.
+
+    A value carries over between two settings of one name if neither is marked, or both are marked alike.
+    """
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Marks a setting that does nothing in a config which has a part that `lacks` what it names.
+
+    A component's `lacks` is a tuple of such names, or a static method from its settings to one.
+    """
+
+    what: str
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """Marks a string that is the path of a file which a run reads. A run knows it by its content."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +71,18 @@ Fraction = Annotated[float, Range(0, 1)]
 _NOUNS = {bool: "True or False", int: "a whole number", float: "a finite number", str: "a quoted string"}
 
 
+def mark_of(annotation: Any, mark: type[_Mark]) -> _Mark | None:
+    """The first mark of a type in an annotation, also inside a union or a sequence."""
+    for argument in typing.get_args(annotation):
+        if found := (argument if isinstance(argument, mark) else mark_of(argument, mark)):
+            return found
+    return None
+
+
 def complaint(value: Any, annotation: Any) -> str | None:
     """Say why `value` does not fit `annotation`, or return None. An `Entry` stands for its component."""
+    if value is UNKNOWN:
+        return None
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
         return _against_marks(value, arguments[0], arguments[1:])
@@ -75,7 +114,7 @@ def complaint(value: Any, annotation: Any) -> str | None:
 
 def _against_marks(value: Any, base: Any, marks: tuple[Any, ...]) -> str | None:
     for mark in marks:
-        if isinstance(mark, Kind) and not (isinstance(value, Entry) and value.kind == mark.name):
+        if isinstance(mark, Kind) and not (isinstance(value, Entry) and value.is_a(mark.name)):
             members = ", ".join(f"@{entry.selector}" for entry in entries(mark.name))
             return f"expected a component of kind {mark.name!r}, got {_shown(value)}; choose from {members}"
     if found := complaint(value, base):

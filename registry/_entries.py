@@ -11,6 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import gin
 
+from registry import _docstrings
+from registry._gin import register_with_gin
+
 _Target = TypeVar("_Target", bound=Callable[..., Any])
 
 
@@ -26,7 +29,7 @@ class Setting(NamedTuple):
 
     @property
     def required(self) -> bool:
-        return self.default is inspect.Parameter.empty
+        return self.default is inspect.Parameter.empty or self.default is gin.REQUIRED
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,15 @@ class Entry:
     def summary(self) -> str:
         return " ".join((inspect.getdoc(self.target) or "").partition("\n\n")[0].split())
 
+    @property
+    def explanations(self) -> dict[str, str]:
+        """What each setting means, from the docstring's `Args:`."""
+        found = _docstrings.arguments(self.target)
+        return {name: found[name] for name in self.settings if name in found}
+
+    def is_a(self, kind: str) -> bool:
+        return self.kind == kind
+
     @cached_property
     def settings(self) -> dict[str, Setting]:
         function = self.target.__init__ if inspect.isclass(self.target) else self.target
@@ -71,10 +83,26 @@ class Entry:
 def _spelt(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_spelt, value))}]"
-    return next((f"@{entry.selector}" for entry in _ENTRIES.values() if entry.target is value), repr(value))
+    entry = entry_of(value)
+    return repr(value) if entry is None else f"@{entry.selector}"
 
 
 _ENTRIES: dict[str, Entry] = {}
+LOADERS: list[Callable[[], None]] = []  # Each imports components. A config runs them before it looks any up.
+
+
+def entry_of(target: Any) -> Entry | None:
+    """The entry of a registered class or function."""
+    return next((entry for entry in _ENTRIES.values() if entry.target is target), None)
+
+
+def _component_defaults(target: Callable[..., Any]) -> dict[str, Any]:
+    defaults = {}
+    for name, parameter in inspect.signature(target).parameters.items():
+        items = parameter.default if isinstance(parameter.default, list | tuple) else [parameter.default]
+        if parameter.kind is parameter.KEYWORD_ONLY and items and all(map(entry_of, items)):
+            defaults[name] = parameter.default
+    return defaults
 
 
 def register(kind: str, name: str) -> Callable[[_Target], _Target]:
@@ -87,7 +115,7 @@ def register(kind: str, name: str) -> Callable[[_Target], _Target]:
         if (taken := _ENTRIES.get(entry.selector)) is not None:
             owner = f"{taken.target.__module__}.{taken.target.__qualname__}"
             raise ConfigError(f"{entry.selector} is already registered by {owner}")
-        gin.register(name, module=kind)(target)
+        register_with_gin(kind, name, target, _component_defaults(target))
         _ENTRIES[entry.selector] = entry
         return target
 

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from registry._entries import LOADERS
+from zoo._version import __version__
+
 if TYPE_CHECKING:
     import os
     from collections.abc import Iterable
 
     from zoo.experiments.base import Experiment
 
-__version__ = "0.1.0"
 __all__ = ["__version__", "load", "train"]
+
+
+def _load_catalog() -> None:
+    from zoo import catalog
+
+    catalog.load()
+
+
+LOADERS.append(_load_catalog)  # So that `zoo.config` need not import the packages that use it.
 
 
 def load(run: str | os.PathLike[str], *, device: str = "cpu") -> Experiment:

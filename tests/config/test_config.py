@@ -40,7 +40,7 @@ def test_ablations_change_what_they_say():
         ("INPUT_REGULARISER = @regularizer.identity", "did you mean 'INPUT_REGULARIZER'"),
         ("model.unaided.action = %INPUT_REGULARISER", "did you mean 'INPUT_REGULARIZER'"),
         ("directon/regularizer.entreg.noise = 0.2", "did you mean 'direction'"),
-        ("model.unaided.grounding = @memory.lstm", "choose from @grounding.attention"),
+        ("model.unaided.grounding = @memory.lstm", "choose from @grounding.additive, @grounding.attention"),
         ("INPUT_REGULARIZER = @regularizer.identiy", "did you mean 'regularizer.identity'"),
         ("regularizer.entreg.noise = -1", "at least 0"),
         ("run.steps = 'many'", "a whole number"),

@@ -2,7 +2,11 @@
 
 import codecs
 import importlib
+import importlib.machinery
+import importlib.util
 import os
+import re
+import sys
 import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +15,17 @@ from typing import Any, NamedTuple
 
 from gin import config_parser
 
-import zoo
 from registry import ConfigError, suggest
+from registry._gin import unlocked
 
 MAX_FILE_BYTES = 2**20
 MAX_INCLUDE_DEPTH = 32
+_FOR_PLAIN_GIN = (
+    "zoo.plain_gin"  # Bundled files import it. It changes gin's search path, and we have our own.
+)
+OPERATIVE = "# The operative config"
+_OPTIONAL = re.compile(r"# if used\s*$")
+_FOUND_IN = re.compile(r"# found in (.+?)\s*$")
 
 
 class Bind(NamedTuple):
@@ -23,6 +33,10 @@ class Bind(NamedTuple):
 
     text: str
     origin: str = "--bind"
+
+
+class Everywhere(Bind):
+    """`text` names a component, which takes the place of every part of its kind."""
 
 
 Source = str | os.PathLike[str] | Bind
@@ -34,10 +48,18 @@ class Reference:
     selector: str
     called: bool
 
+    def __repr__(self) -> str:
+        return "@" + f"{self.scope}/{self.selector}".lstrip("/") + ("()" if self.called else "")
+
 
 @dataclass(frozen=True)
 class Macro:
+    """`%name`: a macro, or a constant that Python code has declared to gin."""
+
     name: str
+
+    def __repr__(self) -> str:
+        return f"%{self.name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,23 +71,49 @@ class Binding:
     parameter: str
     value: Any
     where: str
+    file: Path | None = None
+    optional: bool = False  # Its line ends in `# if used`.
+    recorded: bool = False  # It is from an operative config, which lists even settings that had no effect.
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.scope, self.selector, self.parameter
+
+    @property
+    def name(self) -> str:
+        return display_name(*self.key)
+
+
+def display_name(scope: str, selector: str, parameter: str = "") -> str:
+    return f"{scope}/{selector.removeprefix('settings.')}.{parameter}".strip("/.")
 
 
 class Import(NamedTuple):
     module: str
+    folder: Path | None = None  # Where it is, if Python would not find it unaided.
+
+    def __str__(self) -> str:
+        return f"import {self.module}" + (f"  # found in {self.folder}" if self.folder else "")
 
 
-class EndOfFile:
-    """Marks a point at which the bindings so far may form a whole config."""
+class End(NamedTuple):
+    """The end of a file or of a `Bind`: a point at which the bindings so far may form a whole config."""
+
+    file: Path | None
+    bindings: int  # How many it made, with its includes.
 
 
-Statement = Binding | Import | EndOfFile
+Statement = Binding | Import | Everywhere | End
 
 
 def bundled_folder() -> Path:
     """Where the bundled gin files are: inside an installed package, or beside it in a checkout."""
-    package = Path(zoo.__file__).parent
+    package = Path(__file__).parents[1]
     return package / "configs" if (package / "configs").is_dir() else package.parent / "gin"
+
+
+def is_bundled(file: Path | None) -> bool:
+    return file is not None and file.is_relative_to(bundled_folder().resolve())
 
 
 def bundled_configs() -> dict[str, str]:
@@ -98,13 +146,43 @@ def portable_name(path: Path) -> str:
 
 def read(source: Source, parents: tuple[Path, ...] = ()) -> Iterator[Statement]:
     """Yield a source's statements in order, with includes expanded and imports carried out."""
-    if isinstance(source, Bind):
-        yield from _parse(source.text.strip(), f"{source.origin} {source.text!r}", None, parents)
-        return
-    path = find_config(source)
-    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    yield from _parse(_read(path), str(shown), path, (*parents, path))
-    yield EndOfFile()
+    path, statements = None, list[Statement]()
+    if isinstance(source, Everywhere):
+        statements.append(source)
+    elif isinstance(source, Bind):
+        statements += _parse(source.text.strip(), f"{source.origin} {source.text!r}", None, parents)
+    else:
+        path = find_config(source)
+        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        statements += _parse(_read(path), str(shown), path, (*parents, path))
+    yield from statements
+    yield End(path, sum(isinstance(statement, Binding) for statement in statements))
+
+
+def _parse_value(text: str) -> Any:
+    """Text that is not a gin value stands for itself."""
+    try:
+        (statement,) = _Parser(f"VALUE = {text}\n", _Delegate())
+    except (SyntaxError, tokenize.TokenError, ValueError, TypeError, RecursionError):
+        return text
+    return statement.value
+
+
+def parse_list(text: str) -> list[str] | None:
+    """The items of a gin list, each spelt as gin text. None if the text is no list."""
+    value = _parse_value(text)
+    return list(map(repr, value)) if isinstance(value, list | tuple) else None
+
+
+def same_value(first: str, second: str) -> bool:
+    """Whether two gin values mean the same, as `1` and `1.0` do, or a list and a tuple."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+    return first == second or plain(_parse_value(first)) == plain(_parse_value(second))
 
 
 def _read(path: Path) -> str:
@@ -116,6 +194,25 @@ def _read(path: Path) -> str:
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+class _Parser(config_parser.ConfigParser):
+    """Gin's own, except that a dictionary may not repeat a key, which would drop an item without a word."""
+
+    _keys: list[Any]
+
+    def _maybe_parse_container(self) -> Any:
+        outer, self._keys = getattr(self, "_keys", []), []
+        found = super()._maybe_parse_container()
+        self._keys = outer
+        return found
+
+    def _parse_dict_item(self) -> Any:
+        key, value = super()._parse_dict_item()
+        if key in self._keys:
+            raise ValueError(f"a dictionary repeats the key {key!r}")
+        self._keys.append(key)
+        return key, value
 
 
 class _Delegate(config_parser.ParserDelegate):
@@ -132,7 +229,7 @@ def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) 
         return f"{label}:{line}" if path and line else label
 
     try:
-        statements = list(config_parser.ConfigParser(text + "\n", _Delegate()))
+        statements = list(_Parser(text + "\n", _Delegate()))
     except SyntaxError as error:
         raise ConfigError(
             f"{at(error.lineno)}: {error.msg} Strings need quotes, and components an @."
@@ -143,14 +240,21 @@ def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) 
         raise ConfigError(f"{label}: cannot be parsed: {error}") from None
     for statement in statements:
         where = at(statement.location.line_num)
+        line = statement.location.line_content
         if isinstance(statement, config_parser.BindingStatement):
-            yield Binding(statement.scope, statement.selector, statement.arg_name, statement.value, where)
+            key = statement.scope, statement.selector, statement.arg_name
+            yield Binding(
+                *key, statement.value, where, path, bool(_OPTIONAL.search(line)), text.startswith(OPERATIVE)
+            )
         elif isinstance(statement, config_parser.ImportStatement):
-            try:
-                importlib.import_module(statement.module)
-            except ImportError as error:
-                raise ConfigError(f"{where}: cannot import {statement.module}: {error}") from None
-            yield Import(statement.module)
+            if statement.module.startswith("__gin__"):
+                raise ConfigError(
+                    f"{where}: dynamic registration is not supported; register the class or function with "
+                    "gin.configurable or registry.register, and import its module"
+                )
+            if statement.module != _FOR_PLAIN_GIN:
+                folders = [*map(Path, _FOUND_IN.findall(line)), *([path.parent] if path else []), Path.cwd()]
+                yield _import(statement.module, folders, where)
         elif isinstance(statement, config_parser.IncludeStatement):
             try:
                 included = find_config(statement.filename, path.parent if path else None)
@@ -161,3 +265,22 @@ def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) 
             if included in parents or len(parents) >= MAX_INCLUDE_DEPTH:
                 raise ConfigError(f"{where}: includes form a cycle, or nest over {MAX_INCLUDE_DEPTH} deep")
             yield from read(included, parents)
+
+
+def _import(module: str, folders: list[Path], where: str) -> Import:
+    """Import an installed module, or else one that lies in the first of `folders` to have it."""
+    top = module.partition(".")[0]
+    finder = importlib.machinery.PathFinder
+    near = next(
+        ((folder, spec) for folder in folders if (spec := finder.find_spec(top, [str(folder)]))), None
+    )
+    if near and top not in sys.modules and importlib.util.find_spec(top) is None:
+        sys.path.append(str(near[0]))
+    try:
+        with unlocked():
+            importlib.import_module(module)
+    except (ImportError, SyntaxError) as error:
+        raise ConfigError(f"{where}: cannot import {module}: {error}") from None
+    if near and top != "zoo" and near[1].origin == getattr(sys.modules[top], "__file__", None):
+        return Import(module, near[0])
+    return Import(module)

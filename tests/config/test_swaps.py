@@ -1,0 +1,193 @@
+"""A swap changes one thing, or says what else it changes."""
+
+import itertools
+import json
+from typing import Annotated
+
+import pytest
+
+import registry
+import zoo
+from registry import Count, Kind, Sense
+from registry._annotations import mark_of
+from support import QUICK_GSCAN, config, flags, members
+from zoo.components.language import BagOfWords
+from zoo.config import Part, bundled_configs
+from zoo.errors import ConfigError
+
+BASES = ["gscan_no_erl", "gscan_unaided", "gscan_agent", "grid_collect", "room_put", "room_classifier"]
+REQUIRED = {"data.file": "path = 'd.txt'", "world.gymnasium": "id = 'X-v0'"}
+PPO = "experiment.situated.learner = @learner.ppo"
+
+
+def slots(part, path=()):
+    for name, value in part.settings.items():
+        if isinstance(value, Part):
+            yield (*path, name), part, mark_of(part.entry.settings[name].annotation, Kind).name
+            yield from slots(value, (*path, name))
+
+
+def moves(old, new, path=()):
+    """Each setting that two trees have in the same place and sense, with another value."""
+    for name in old.settings.keys() & new.settings.keys():
+        before, after = old.settings[name], new.settings[name]
+        senses = {mark_of(part.entry.settings[name].annotation, Sense) for part in (old, new)}
+        if isinstance(before, Part):
+            if before.entry != after.entry and len(senses) == 1:
+                yield (*path, name), new
+            yield from moves(before, after, (*path, name))
+        elif before != after and len(senses) == 1:
+            yield (*path, name), new
+
+
+@pytest.mark.parametrize("base", BASES)
+def test_every_member_of_every_kind_swaps_in_alone(base):
+    before = config(file := f"gin/{base}.gin")
+    tree = list(slots(before.root))
+    for (owner, name), kind in {(o.name, path[-1]): kind for path, o, kind in tree}.items():
+        places = {path for path, o, _ in tree if o.name.endswith(owner) and path[-1] == name}
+        for member in members(kind):
+            if owner.endswith(member):  # A part cannot contain itself.
+                continue
+            needed = [f"{member}.{REQUIRED[member]}"] if member in REQUIRED else []
+            after = config(file, f"{owner}.{name} = @{member}", *needed)
+            for path, part in moves(before.root, after.root):
+                if path not in places:
+                    assert any(path[: len(place)] == place for place in places), (member, path)
+                    assert f"{part.name}.{path[-1]} is" in " ".join(after.warnings), (member, path)
+
+
+def test_no_erl_survives_another_prediction():
+    swapped = config("gin/gscan_no_erl.gin", "model.assisted.prediction = @prediction.per_type")
+    assert swapped.bindings()["prediction.per_type.regularizer"] == "@regularizer.identity"
+    assert swapped.warnings == ()
+
+
+def test_the_expert_and_muon_survive_another_learner():
+    before, after = config("gin/room_lift.gin").bindings(), config("gin/room_lift.gin", PPO).bindings()
+    renamed = {name.replace("vtrace", "ppo"): value for name, value in before.items()}
+    moved = {name for name in renamed.keys() & after.keys() if renamed[name] != after[name]}
+    assert moved == {"experiment.situated.learner", "learner.ppo.trace_decay"}
+    assert (after["learner.ppo.optimizer"], after["guidance.expert.point"]) == ("@optimizer.muon", "1.0")
+
+
+@pytest.mark.parametrize(
+    ("base", "overlays", "expected"),
+    [
+        ("grid_put_fixed", ["ray", "ppo"], {"learner.ppo.actors": "@actors.ray"}),
+        (
+            "gscan_fast",
+            ["no_erl", "no_nodeout"],
+            {"prediction.per_type.regularizer": "@regularizer.identity"},
+        ),
+        (
+            "gscan_unaided",
+            ["no_erl", "no_nodeout", "no_entreg"],
+            {"direction/prediction.per_type.regularizer": "@direction/regularizer.identity"},
+        ),
+        ("room_lift", ["no_pointing", "ray", "agent_entreg"], {"guidance.expert.point": "0.0"}),
+    ],
+)
+def test_overlays_compose_in_any_order(base, overlays, expected):
+    found = [
+        config(f"gin/{base}.gin", *(f"gin/parts/{name}.gin" for name in order)).bindings()
+        | {"run.quoted": ""}
+        for order in itertools.permutations(overlays)
+    ]
+    assert all(bindings == found[0] for bindings in found)
+    assert expected.items() <= found[0].items()
+
+
+@pytest.mark.parametrize("order", [("subset", "geca"), ("geca", "subset")])
+def test_transforms_add_up_in_the_order_given(order):
+    found = config("gin/gscan.gin", *(f"gin/parts/{name}.gin" for name in order)).bindings()
+    assert found["experiment.gscan.transforms"] == "[@transform.{}, @transform.{}]".format(*order)
+
+
+def test_guidance_goes_on_ppo():
+    found = config("gin/grid_put_scrolling.gin", "gin/parts/ppo.gin", "gin/parts/guided.gin").bindings()
+    assert found["learner.ppo.guidance"] == "@guidance.expert"
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        (["gin/gscan_fast.gin", "gin/gscan_no_erl.gin"], "second time, which undoes run.steps = 2000"),
+        (
+            ["gin/gscan.gin", "learner.supervised.optimizer = @optimizer.muon"],
+            "keep its learning_rate = 0.001",
+        ),
+        (["gin/room_lift.gin", PPO], "learner.ppo.trace_decay is 0.95, where learner.vtrace had 1.0"),
+        (["gin/room_lift.gin", PPO, "learner.vtrace.envs = 3"], "learner.vtrace.envs goes to learner.ppo"),
+        (
+            ["gin/gscan_unaided.gin", "regularizer.entreg.noise = 0.0"],
+            "not reach the scope 'direction/inputs'",
+        ),
+        (
+            ["gin/gscan.gin", "experiment.gscan.transforms = [@subset]", "gin/parts/geca.gin"],
+            "@transform.subset",
+        ),
+        (["gin/grid_put_scrolling_guided.gin", "gin/parts/ppo.gin"], "clairvoyant no longer has an effect"),
+    ],
+)
+def test_what_cannot_be_kept_is_named(lines, said):
+    assert said in "\n".join(config(*lines).warnings)
+
+
+def test_a_value_that_is_set_again_is_not_reported_lost():
+    assert config("gin/room_lift.gin", PPO, "learner.ppo.trace_decay = 0.9").warnings == ()
+    undone = config("gin/gscan_fast.gin", "gin/gscan_no_erl.gin", "run.steps = 5").warnings
+    assert undone
+    assert "run.steps" not in " ".join(undone)
+
+
+def test_bundled_recipes_warn_of_nothing():
+    assert [name for name in bundled_configs() if name.count("/") == 1 and config(name).warnings] == []
+
+
+def test_the_run_says_so_before_training(tmp_path, capsys):
+    zoo.train(*QUICK_GSCAN, bindings="learner.supervised.optimizer = @optimizer.muon", steps=1, out=tmp_path)
+    assert capsys.readouterr().err.startswith("warning: optimizer.muon takes the place of optimizer.adam")
+
+
+def test_a_plugin_keeps_what_it_shares_in_the_same_sense(own_registry):
+    @registry.register("language", "same")
+    def same(vocabulary, *, size: Count = 5):
+        return BagOfWords(vocabulary, size=size)
+
+    @registry.register("language", "other")
+    def other(vocabulary, *, size: Annotated[Count, Sense("letters")] = 5):
+        return BagOfWords(vocabulary)
+
+    for name, size in (("same", "64"), ("other", "5")):
+        swapped = config("gin/grid_put_fixed.gin", f"agent.situated.language = @language.{name}")
+        assert swapped.bindings()[f"language.{name}.size"] == size
+        assert bool(swapped.warnings) == (name == "other")
+
+
+def test_a_value_follows_its_slot_there_and_back():
+    there = ["agent.situated.memory = @memory.gru", "memory.gru.size = 7"]
+    found = config("gin/grid_put_fixed.gin", *there, "agent.situated.memory = @memory.lstm").bindings()
+    assert (found["memory.lstm.size"], found["memory.lstm.skip"]) == ("7", "True")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["gin/room_lift.gin", "world.grid.time_limit = 9"],
+        ["gin/grid_collect.gin", "optimizer.adam.learning_rate = 0.1"],
+        ["gin/gscan_seq2seq.gin", "gin/parts/no_nodeout.gin"],
+        ["gin/room_classifier.gin", "gin/parts/ray.gin"],
+    ],
+)
+def test_a_binding_that_reaches_nothing_is_still_refused(lines):
+    with pytest.raises(ConfigError, match="no effect"):
+        config(*lines)
+
+
+def test_zoo_config_shows_a_config_or_a_difference(cli, tmp_path):
+    (file := tmp_path / "shown.gin").write_text(cli("config", *flags("gin/room_lift.gin", PPO)))
+    assert config(file).bindings() == json.loads(cli("config", *flags("gin/room_lift.gin", PPO), "--json"))
+    command = ["config", *flags("gin/gscan.gin", "run.steps = 5"), "--against", "gin/gscan.gin"]
+    assert cli(*command) == "- run.steps = 10000\n+ run.steps = 5\n"
+    assert json.loads(cli(*command, "--json")) == {"run.steps": {"against": "10000", "value": "5"}}
