@@ -8,7 +8,8 @@ from typing import Annotated
 import torch
 from torch import Tensor, nn
 
-from registry import Count, Kind, register
+from registry import Count, Kind, Sense, register
+from zoo.components._released import as_rows
 from zoo.components.shared_rows import SharedRows
 
 _INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
@@ -16,16 +17,19 @@ _FEATURE_SCALE = 0.3  # Likewise for the features, beside where the attention is
 
 
 class Fusion(nn.Module):
-    """Built from `(shape, language)`, the sizes of its two inputs."""
+    """Built from `(shape, language)`, the sizes of the image features and of the language features.
+
+    A fusion may offer a fast path, `from_shared_rows(seen, asked)`, as `FiLM` does.
+    """
 
     size: int
 
-    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
         """`[batch, rows, columns, channels]` and `[batch, language]` -> `[batch, size]`."""
         raise NotImplementedError
 
 
-FusionFactory = Annotated[Callable[..., Fusion], Kind("fusion")]
+FusionFactory = Annotated[Callable[[tuple[int, int, int], int], Fusion], Kind("fusion")]
 
 
 def _projection(inputs: int, size: int) -> nn.Module:
@@ -42,15 +46,25 @@ def _basis(rows: int, columns: int) -> Tensor:
 
 @register("fusion", "concatenation")
 class Concatenation(Fusion):
-    """Section 2: the flattened map beside the instruction. `size` adds a layer after them."""
+    """Section 2: the flattened map beside the instruction.
 
-    def __init__(self, shape: tuple[int, int, int], language: int, *, size: Count | None = None) -> None:
+    Args:
+        size: Adds a layer of this size after them.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        language: int,
+        *,
+        size: Annotated[Count | None, Sense("extra layer")] = None,
+    ) -> None:
         super().__init__()
         self.size = size or math.prod(shape) + language
         self.output = _projection(math.prod(shape) + language, size) if size else nn.Identity()
 
-    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
-        return self.output(torch.cat([seen.dense().flatten(1), asked.dense()], dim=1))
+    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
+        return self.output(torch.cat([as_rows(seen).dense().flatten(1), as_rows(asked).dense()], dim=1))
 
 
 class _Modulation(Fusion):
@@ -59,6 +73,10 @@ class _Modulation(Fusion):
     Two choices make a sparse map quick to learn. An empty cell stays zero, so that a constant background
     does not drown the few cells that matter. And each channel's sum and first moments over the map are
     inputs too, so that where a thing is need not be learned cell by cell.
+
+    Args:
+        channels: The channels that each cell shrinks to.
+        size: The size of the result.
     """
 
     basis: Tensor
@@ -79,13 +97,16 @@ class _Modulation(Fusion):
         """Must leave a cell of zeros at zero."""
         raise NotImplementedError
 
-    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
+        return self.from_shared_rows(as_rows(seen), as_rows(asked))
+
+    def from_shared_rows(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+        """The fast path, for inputs that repeat a few tiles and instructions."""
         meaning = self.norm(asked.values)
         control = self.control(meaning)
         if seen.which is None or asked.which is None:
-            cells = self.shrink(
-                self.modulate(seen.dense(), asked._replace(values=control).dense()[:, None, None])
-            )
+            controls = SharedRows(control, asked.which).dense()
+            cells = self.shrink(self.modulate(seen.dense(), controls[:, None, None]))
         else:  # Each distinct pair of an instruction and a tile is worked out once.
             tiles = len(seen.values)
             pairs = seen.which + (asked.which * tiles)[:, None, None]
@@ -96,13 +117,13 @@ class _Modulation(Fusion):
             )
             cells = SharedRows(self.shrink(values), (occurs.cumsum(0) - 1).take(pairs)).dense()
         moments = self.basis @ cells.flatten(1, 2)
-        told = asked._replace(values=meaning * _INSTRUCTION_SCALE).dense()
+        told = SharedRows(meaning * _INSTRUCTION_SCALE, asked.which).dense()
         return self.output(torch.cat([cells.flatten(1), moments.flatten(1), told], dim=1))
 
 
 @register("fusion", "film")
 class FiLM(_Modulation):
-    """The instruction scales and shifts each channel of the map."""
+    """Feature-wise linear modulation: the instruction scales and shifts each channel of the map."""
 
     def __init__(
         self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128
@@ -116,7 +137,7 @@ class FiLM(_Modulation):
 
 @register("fusion", "gated")
 class GatedAttention(_Modulation):
-    """The instruction opens or closes each channel of the map."""
+    """Gated attention: the instruction opens or closes each channel of the map."""
 
     def __init__(
         self, shape: tuple[int, int, int], language: int, *, channels: Count = 8, size: Count = 128
@@ -133,6 +154,11 @@ class SpatialAttention(Fusion):
 
     One layer reads where each head looks and what it sees there, beside the whole map shrunk to
     `channels`. How to act on an object is thus learned once, whatever its name.
+
+    Args:
+        heads: The number of queries.
+        channels: The channels that each cell shrinks to.
+        size: The size of the result.
     """
 
     basis: Tensor
@@ -159,9 +185,9 @@ class SpatialAttention(Fusion):
         cells = rows * columns
         self.output = _projection(heads * (cells + len(basis) + features) + cells * channels + language, size)
 
-    def forward(self, seen: SharedRows, asked: SharedRows) -> Tensor:
-        cells, meaning = seen.dense().flatten(1, 2), self.norm(asked.values)
-        queries = asked._replace(values=self.query(meaning)).dense().unflatten(1, (self.heads, -1))
+    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
+        cells, meaning = as_rows(seen).dense().flatten(1, 2), self.norm(as_rows(asked).dense())
+        queries = self.query(meaning).unflatten(1, (self.heads, -1))
         scores = queries @ cells.mT / math.sqrt(cells.shape[2])
         nothing = self.nothing[:, None].expand(len(cells), -1, -1)
         weights = self.choose(torch.cat([scores, nothing], dim=2))[..., :-1].exp()
@@ -170,7 +196,7 @@ class SpatialAttention(Fusion):
             weights @ self.basis.T,
             weights @ cells * _FEATURE_SCALE,
             self.shrink(cells) * _FEATURE_SCALE,
-            asked._replace(values=meaning * _INSTRUCTION_SCALE).dense(),
+            meaning * _INSTRUCTION_SCALE,
         )
         return self.output(torch.cat([part.flatten(1) for part in parts], dim=1))
 

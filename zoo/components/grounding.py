@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from registry import Count, Kind, Positive, register
 from zoo.components.command import MASKED, CommandFactory, CommandModule
-from zoo.components.regularizers import ERL, GaussianChannel, RegularizerFactory
+from zoo.components.regularizers import ERL, GaussianChannel, RegularizerFactory, _is_gaussian
 
 
 class Grounded(NamedTuple):
@@ -28,15 +28,21 @@ class Grounding(nn.Module):
         raise NotImplementedError
 
 
-GroundingFactory = Annotated[Callable[..., Grounding], Kind("grounding")]
+GroundingFactory = Annotated[Callable[[int, int], Grounding], Kind("grounding")]
 
 
 @register("grounding", "attention")
 class GroundingModule(Grounding):
     """Scores each object against several queries, each with its own regularizer on the attributes.
 
-    With `hard`, evaluation takes the best object alone, where the paper blends them by attention.
     Boolean attributes take a fast path.
+
+    Args:
+        queries: How many keywords are read from the command. Their scores are summed.
+        temperature: Divides the objects' scores.
+        hard: Whether evaluation takes the best object alone, where the paper blends them by attention.
+        command: The command module that reads the queries.
+        regularizer: The regularizer on the objects' attributes.
     """
 
     def __init__(
@@ -57,16 +63,20 @@ class GroundingModule(Grounding):
 
     def forward(self, words: Tensor, attributes: Tensor, present: Tensor) -> Grounded:
         keywords = self.command(words)
-        query = keywords.values.flatten(1) / self.temperature
-        if attributes.dtype == torch.bool and isinstance(self.regularizer, GaussianChannel):
-            scores = self._binary_scores(query, attributes, present, self.regularizer)
-        else:
-            stacked = attributes.float().repeat(1, 1, self.queries)
-            scores = (self.regularizer(stacked, present.unsqueeze(-1).float()) * query.unsqueeze(1)).sum(-1)
-        scores = scores.masked_fill(~present, MASKED)
+        scores = self._scores(keywords.values.flatten(1), attributes, present).masked_fill(~present, MASKED)
         if self.hard and not self.training:  # Ties share the attention, so the objects' order cannot matter.
             scores = scores.masked_fill(scores < scores.amax(1, keepdim=True), MASKED)
         return Grounded(scores.softmax(1), keywords.attention)
+
+    def _keys(self, attributes: Tensor, present: Tensor) -> Tensor:
+        """`[batch, objects, queries * attributes]`: a regularized copy of the attributes for each query."""
+        return self.regularizer(attributes.float().repeat(1, 1, self.queries), present.unsqueeze(-1).float())
+
+    def _scores(self, query: Tensor, attributes: Tensor, present: Tensor) -> Tensor:
+        query = query / self.temperature
+        if attributes.dtype == torch.bool and _is_gaussian(self.regularizer):
+            return self._binary_scores(query, attributes, present, self.regularizer)
+        return (self._keys(attributes, present) * query.unsqueeze(1)).sum(-1)
 
     def _binary_scores(
         self, query: Tensor, attributes: Tensor, present: Tensor, channel: GaussianChannel
@@ -83,3 +93,41 @@ class GroundingModule(Grounding):
             spread = query.norm(dim=1, keepdim=True)
             scores = scores.addcmul(spread, torch.randn_like(scores), value=channel.noise_scale)
         return scores
+
+
+@register("grounding", "additive")
+class AdditiveGrounding(GroundingModule):
+    """Additive attention: a small network scores each object beside the queries, in place of a dot product.
+
+    Args:
+        hidden: The hidden units of that network.
+    """
+
+    def __init__(
+        self,
+        vocabulary: int,
+        attributes: int,
+        *,
+        queries: Count = 3,
+        temperature: Positive = 0.1,
+        hard: bool = False,
+        command: CommandFactory = CommandModule,
+        regularizer: RegularizerFactory = ERL,
+        hidden: Count = 32,
+    ) -> None:
+        super().__init__(
+            vocabulary,
+            attributes,
+            queries=queries,
+            temperature=temperature,
+            hard=hard,
+            command=command,
+            regularizer=regularizer,
+        )
+        self.query = nn.Linear(queries * attributes, hidden)
+        self.key = nn.Linear(queries * attributes, hidden, bias=False)
+        self.energy = nn.Linear(hidden, 1, bias=False)
+
+    def _scores(self, query: Tensor, attributes: Tensor, present: Tensor) -> Tensor:
+        hidden = self.key(self._keys(attributes, present)) + self.query(query).unsqueeze(1)
+        return self.energy(hidden.relu()).squeeze(-1) / self.temperature

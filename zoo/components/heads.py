@@ -19,7 +19,7 @@ class Head(nn.Module):
         raise NotImplementedError
 
 
-HeadFactory = Annotated[Callable[..., Head], Kind("head")]
+HeadFactory = Annotated[Callable[[int, int], Head], Kind("head")]
 
 
 @register("head", "actor_critic")

@@ -7,21 +7,34 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, register
+from zoo.components._transformer import WordTransformer
 from zoo.components.command import CommandFactory, CommandModule
 
 
 class Language(nn.Module):
-    """Built from `(vocabulary)`. Maps `[batch, words]` of token ids, padded with 0, to `[batch, size]`."""
+    """Built from `(vocabulary)`. Maps `[batch, words]` of token ids, padded with 0, to `[batch, size]`.
+
+    A class that sets `row_wise` promises that equal rows may share one result, as they cannot under batch
+    normalization or dropout. An agent then reads each distinct instruction once.
+    """
 
     size: int
+    row_wise = False
 
 
-LanguageFactory = Annotated[Callable[..., Language], Kind("language")]
+LanguageFactory = Annotated[Callable[[int], Language], Kind("language")]
 
 
 @register("language", "lstm")
 class WordLSTM(Language):
-    """Section 2: the final state of a word-level LSTM."""
+    """Section 2: the final state of a word-level LSTM.
+
+    Args:
+        size: The size of the LSTM, and so of the result.
+        embedding: The size of a word's embedding.
+    """
+
+    row_wise = True
 
     def __init__(self, vocabulary: int, *, size: Count = 128, embedding: Count = 32) -> None:
         super().__init__()
@@ -38,7 +51,13 @@ class WordLSTM(Language):
 
 @register("language", "bag")
 class BagOfWords(Language):
-    """The sum of the words' embeddings, in any order."""
+    """The sum of the words' embeddings, in any order.
+
+    Args:
+        size: The size of an embedding, and so of the result.
+    """
+
+    row_wise = True
 
     def __init__(self, vocabulary: int, *, size: Count = 128) -> None:
         super().__init__()
@@ -54,6 +73,7 @@ class NoLanguage(Language):
     """Ignores the instruction."""
 
     size = 1
+    row_wise = True
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__()
@@ -64,7 +84,15 @@ class NoLanguage(Language):
 
 @register("language", "command")
 class CommandLanguage(Language):
-    """The gSCAN paper's command module: a few keywords, each found by attention."""
+    """The gSCAN paper's command module: a few keywords, each found by attention.
+
+    Args:
+        keywords: How many keywords are read. The result is all of them, side by side.
+        keyword_size: The size of each.
+        command: The command module that reads them.
+    """
+
+    row_wise = True
 
     def __init__(
         self,
@@ -80,3 +108,25 @@ class CommandLanguage(Language):
 
     def forward(self, words: Tensor) -> Tensor:
         return self.command(words).values.flatten(1)
+
+
+@register("language", "transformer")
+class TransformerLanguage(Language):
+    """The mean state of a transformer encoder over the words.
+
+    Args:
+        size: The transformer's width, and so the size of the result.
+        layers: Its number of layers.
+        heads: The attention heads of each layer. They must divide the width.
+    """
+
+    row_wise = True
+
+    def __init__(self, vocabulary: int, *, size: Count = 128, layers: Count = 1, heads: Count = 4) -> None:
+        super().__init__()
+        self.size = size
+        self.encoder = WordTransformer(vocabulary, size, layers, heads)
+
+    def forward(self, words: Tensor) -> Tensor:
+        present = (words != 0).unsqueeze(-1)
+        return (self.encoder(words) * present).sum(1) / present.sum(1).clamp(min=1)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, register
+from zoo.components._transformer import TransformerLayer
 
 
 class Memory(nn.Module):
@@ -23,7 +24,7 @@ class Memory(nn.Module):
         raise NotImplementedError
 
 
-MemoryFactory = Annotated[Callable[..., Memory], Kind("memory")]
+MemoryFactory = Annotated[Callable[[int], Memory], Kind("memory")]
 
 
 @register("memory", "none")
@@ -40,7 +41,12 @@ class NoMemory(Memory):
 
 @register("memory", "lstm")
 class LSTMMemory(Memory):
-    """Section 2: an LSTM. With `skip`, its input is passed on beside its output."""
+    """Section 2: an LSTM.
+
+    Args:
+        size: The size of its output.
+        skip: Whether its input is passed on beside its output.
+    """
 
     def __init__(self, inputs: int, *, size: Count = 128, skip: bool = False) -> None:
         super().__init__()
@@ -52,12 +58,17 @@ class LSTMMemory(Memory):
         for now, kept in zip(x, (~starts).unsqueeze(-1).to(x.dtype), strict=True):
             hidden, cell = self.cell(now, (hidden * kept, cell * kept))
             outputs.append(hidden)
-        return _joined(outputs, x, self.skip), torch.cat([hidden, cell], dim=1)
+        return _joined(torch.stack(outputs), x, self.skip), torch.cat([hidden, cell], dim=1)
 
 
 @register("memory", "gru")
 class GRUMemory(Memory):
-    """A GRU. With `skip`, its input is passed on beside its output."""
+    """A GRU.
+
+    Args:
+        size: The size of its output.
+        skip: Whether its input is passed on beside its output.
+    """
 
     def __init__(self, inputs: int, *, size: Count = 128, skip: bool = False) -> None:
         super().__init__()
@@ -68,8 +79,60 @@ class GRUMemory(Memory):
         outputs = []
         for now, kept in zip(x, (~starts).unsqueeze(-1).to(x.dtype), strict=True):
             outputs.append(state := self.cell(now, state * kept))
-        return _joined(outputs, x, self.skip), state
+        return _joined(torch.stack(outputs), x, self.skip), state
 
 
-def _joined(outputs: list[Tensor], x: Tensor, skip: bool) -> Tensor:
-    return torch.cat([torch.stack(outputs), x], dim=-1) if skip else torch.stack(outputs)
+@register("memory", "transformer")
+class TransformerMemory(Memory):
+    """A causal transformer over the episode's latest steps, with learned relative positions.
+
+    As in Transformer-XL, the state holds each layer's inputs at those steps.
+
+    Args:
+        size: The size of its output.
+        skip: Whether its input is passed on beside its output.
+        window: How many earlier steps each layer attends to.
+        layers: Its number of layers.
+        heads: The attention heads of each layer. They must divide the size.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        *,
+        size: Count = 128,
+        skip: bool = False,
+        window: Count = 16,
+        layers: Count = 1,
+        heads: Count = 4,
+    ) -> None:
+        super().__init__()
+        self.size, self.skip, self.window = size + inputs * skip, skip, window
+        self.state_size = window * (1 + layers * size)  # Each step starts with a 1, if it is of this episode.
+        self.input = nn.Linear(inputs, size)
+        self.layers = nn.ModuleList(TransformerLayer(size, heads) for _ in range(layers))
+        self.age_bias = nn.Parameter(torch.zeros(heads, window + 1))
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, x: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
+        past = state.unflatten(1, (self.window, -1))
+        # Number the episodes of `[batch, window + time]`. The state's is 0, and its empty steps have none.
+        episodes = torch.cat([past[..., 0].long() - 1, starts.T.cumsum(1)], dim=1)
+        steps = torch.arange(episodes.shape[1], device=x.device)
+        age = steps[self.window :, None] - steps
+        visible = (episodes[:, self.window :, None] == episodes[:, None]) & (age >= 0) & (age <= self.window)
+        bias = self.age_bias[:, age.clamp(0, self.window)].masked_fill(~visible[:, None], -torch.inf)
+        # A first key of zeros is always visible, so that attention can also tell how many steps there were.
+        bias = nn.functional.pad(bias, (1, 0))
+
+        y = self.input(x).transpose(0, 1)
+        kept = [(episodes == episodes[:, -1:]).unsqueeze(-1).to(y.dtype)]
+        for layer, earlier in zip(self.layers, past[..., 1:].chunk(len(self.layers), dim=-1), strict=True):
+            kept.append(context := torch.cat([earlier, y], dim=1))
+            y = layer(y, nn.functional.pad(context, (0, 0, 1, 0)), bias)
+        state = torch.cat(kept, dim=-1)[:, -self.window :].flatten(1)
+        return _joined(self.norm(y).transpose(0, 1), x, self.skip), state
+
+
+def _joined(outputs: Tensor, x: Tensor, skip: bool) -> Tensor:
+    return torch.cat([outputs, x], dim=-1) if skip else outputs

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, register
+from zoo.components._fast_paths import runs_as
 from zoo.components._stacked import stacked_network
 from zoo.components.command import Command, CommandFactory, CommandModule
 from zoo.components.regularizers import ERL, RegularizerFactory
@@ -15,7 +16,8 @@ from zoo.components.regularizers import ERL, RegularizerFactory
 class Prediction(nn.Module):
     """Built from `(vocabulary, features, state, classes)`, with a class count for each output type.
 
-    `command` reads one keyword for each type, once an episode. `decide` runs at every step.
+    `forward` is `command`, which reads one keyword for each type, and then `decide`. As a fast path, an
+    owner may run the first only once an episode.
     """
 
     command: Command
@@ -28,12 +30,28 @@ class Prediction(nn.Module):
         return self.decide(self.command(words).values, seen, state)
 
 
-PredictionFactory = Annotated[Callable[..., Prediction], Kind("prediction")]
+PredictionFactory = Annotated[Callable[[int, int, int, Sequence[int]], Prediction], Kind("prediction")]
+
+
+def _read_once(prediction: Prediction, words: Tensor) -> Tensor:
+    """What `_predict` needs through an episode: the keywords or, where `forward` must run, the words."""
+    return prediction.command(words).values if runs_as(prediction, Prediction) else words
+
+
+def _predict(prediction: Prediction, read: Tensor, seen: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+    return prediction.decide(read, seen, state) if read.is_floating_point() else prediction(read, seen, state)
 
 
 @register("prediction", "per_node")
 class PredictionModule(Prediction):
-    """A regularizer and a network of its own for every output node (the paper's NodeOut)."""
+    """A regularizer and a network of its own for every output node (the paper's NodeOut).
+
+    Args:
+        keyword_size: The size of the keyword that is read for each output type.
+        hidden: The sizes of each network's hidden layers.
+        command: The command module that reads the keywords.
+        regularizer: The regularizer on what is seen.
+    """
 
     owners: Tensor
 

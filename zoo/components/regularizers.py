@@ -1,13 +1,14 @@
 """Entropy regularization (section 4.1 of the gSCAN paper), and how its penalty reaches a loss."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Protocol, TypeGuard
 
 import torch
 from torch import Tensor, nn
 
-from registry import ConfigError, Count, Kind, NonNegative, register
+from registry import Count, Kind, NonNegative, register
+from zoo.components._fast_paths import runs_as
 from zoo.components._stacked import glorot
 
 
@@ -38,12 +39,16 @@ class Regularizer(nn.Module):
             self._ledger.append(penalty * self.sites)
 
 
-RegularizerFactory = Annotated[Callable[..., Regularizer], Kind("regularizer")]
+class _BuildsRegularizer(Protocol):
+    def __call__(self, features: int, sites: int = 1, /) -> Regularizer: ...
+
+
+RegularizerFactory = Annotated[_BuildsRegularizer, Kind("regularizer")]
 
 
 @contextlib.contextmanager
 def penalties(model: nn.Module) -> Iterator[list[Tensor]]:
-    """Collect what the regularizers inside `model` charge. Add the list's sum to the loss."""
+    """Collect the penalties of the regularizers inside `model`: auxiliary losses, to add to the main one."""
     ledger: list[Tensor] = []
     members = [(module, module._ledger) for module in model.modules() if isinstance(module, Regularizer)]
     for module, _ in members:
@@ -75,6 +80,13 @@ class GaussianChannel(Regularizer):
         return y.add(torch.randn_like(y), alpha=self.noise_scale) if self.noise_scale else y
 
 
+def _is_gaussian(regularizer: nn.Module) -> TypeGuard[GaussianChannel]:
+    """Whether an owner may use `signal` and `noise_scale` in place of calling the regularizer."""
+    if isinstance(regularizer, ERL) and not _is_gaussian(regularizer.output):
+        return False
+    return isinstance(regularizer, GaussianChannel) and runs_as(regularizer, GaussianChannel)
+
+
 @register("regularizer", "identity")
 class Identity(GaussianChannel):
     """Passes its input on unchanged."""
@@ -82,10 +94,12 @@ class Identity(GaussianChannel):
 
 @register("regularizer", "entreg")
 class EntReg(GaussianChannel):
-    """Adds Gaussian noise in training, and charges for the input's mean square.
+    """Entropy regularization: adds Gaussian noise in training, and charges for the input's mean square.
 
-    `noise` is the paper's alpha and `penalty` its lambda. The paper gives lambda = 1 but not how the
-    norm is reduced. Here it is a mean over elements, and 0.01 is a scale that works.
+    Args:
+        noise: The standard deviation of the noise, the paper's alpha.
+        penalty: The weight of the mean square in the loss, the paper's lambda. The paper gives 1, but not
+            how its norm is reduced. On a mean over elements, 0.01 is a scale that works.
     """
 
     def __init__(
@@ -115,7 +129,12 @@ class EntReg(GaussianChannel):
 
 @register("regularizer", "erl")
 class ERL(GaussianChannel):
-    """Entropy regularization layer: a small network for each feature, then EntReg on its output."""
+    """Entropy regularization layer: a small network for each feature, then EntReg on its output.
+
+    Args:
+        hidden: The hidden units of each feature's network.
+        output: The regularizer on the networks' outputs.
+    """
 
     def __init__(
         self, features: int, sites: int = 1, *, hidden: Count = 4, output: RegularizerFactory = EntReg
@@ -125,15 +144,13 @@ class ERL(GaussianChannel):
         self.expand_bias = nn.Parameter(torch.zeros(hidden, features))
         self.contract = glorot(hidden, features, fan_in=hidden, fan_out=1)
         self.contract_bias = nn.Parameter(torch.zeros(features))
-        channel = output(features, sites)
-        if not isinstance(channel, GaussianChannel):
-            raise ConfigError("regularizer.erl.output must add Gaussian noise or none, as EntReg does")
-        self.output = channel
+        self.output = output(features, sites)
 
     @property
     def noise_scale(self) -> float:
-        return self.output.noise_scale
+        return self.output.noise_scale if _is_gaussian(self.output) else 0.0
 
     def signal(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
         hidden = torch.addcmul(self.expand_bias, x.unsqueeze(-2), self.expand).relu()
-        return self.output.signal((hidden * self.contract).sum(-2) + self.contract_bias, weight)
+        y = (hidden * self.contract).sum(-2) + self.contract_bias
+        return self.output.signal(y, weight) if _is_gaussian(self.output) else self.output(y, weight)

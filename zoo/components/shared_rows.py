@@ -9,7 +9,8 @@ class SharedRows(NamedTuple):
     """Stands for `values[which]`, or for `values` itself when `which` is None.
 
     A grid frame repeats a few tiles, and a batch repeats a few instructions. A layer that treats each
-    row alone gives the same result on the distinct rows, at a fraction of the cost.
+    row alone gives the same result on the distinct rows, at a fraction of the cost. Parts take and return
+    plain tensors; this is only what their optional fast paths pass between them.
     """
 
     values: Tensor  # [distinct, features]

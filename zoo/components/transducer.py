@@ -20,12 +20,19 @@ class Transducer(nn.Module):
     slots: int
 
 
-TransducerFactory = Annotated[Callable[..., Transducer], Kind("transducer")]
+TransducerFactory = Annotated[Callable[[int, int, int], Transducer], Kind("transducer")]
 
 
 @register("transducer", "slots")
 class SlotTransducer(Transducer):
-    """Reads one keyword from the command, and predicts every slot of every string from it alone."""
+    """Reads one keyword from the command, and predicts every slot of every string from it alone.
+
+    Args:
+        slots: The length of the longest string, plus one for its end.
+        keyword_size: The size of the keyword.
+        command: The command module that reads it.
+        regularizer: The regularizer on the keyword.
+    """
 
     def __init__(
         self,

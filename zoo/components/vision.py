@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from registry import ConfigError, Count, Kind, register
+from registry import ConfigError, Count, Kind, Sense, register
+from zoo.components._released import features
 from zoo.components.shared_rows import SharedRows
 
 _TYPICAL_PIXEL, _PIXEL_SPREAD = 110, 50  # Roughly those of the room's frames.
@@ -19,16 +20,17 @@ class Vision(nn.Module):
     """Built from `(height, width, atlas)`. `atlas` is `[tiles, side, side, 3]` in a tiled world, or None.
 
     Maps `[batch, height, width, 3]` of uint8 to `[batch, *shape]`, where `shape` is (rows, columns, channels).
+    An encoder that takes tiles may offer a fast path, `shared_rows(tiles)`, as `TileVision` does.
     """
 
     shape: tuple[int, int, int]
     takes_tiles = False  # Whether `forward` also accepts `[batch, rows, columns]` of indices into the atlas.
 
-    def forward(self, image: Tensor) -> SharedRows:
+    def forward(self, image: Tensor) -> Tensor:
         raise NotImplementedError
 
 
-VisionFactory = Annotated[Callable[..., Vision], Kind("vision")]
+VisionFactory = Annotated[Callable[[int, int, np.ndarray | None], Vision], Kind("vision")]
 
 
 class _Convolutional(Vision):
@@ -41,13 +43,17 @@ class _Convolutional(Vision):
             _, channels, rows, columns = self.layers(torch.zeros(2, 3, height, width)).shape
         self.shape = (rows, columns, channels)
 
-    def forward(self, image: Tensor) -> SharedRows:
-        return SharedRows(self.layers(image.permute(0, 3, 1, 2).float().div_(255)).permute(0, 2, 3, 1))
+    def forward(self, image: Tensor) -> Tensor:
+        return features(self.layers(image.permute(0, 3, 1, 2) / 255).permute(0, 2, 3, 1))
 
 
 @register("vision", "plain")
 class PlainVision(_Convolutional):
-    """The three-layer network of section 2. The paper gives no kernels; ours are 3x3 with stride 2."""
+    """The three-layer network of section 2. The paper gives no kernels; ours are 3x3 with stride 2.
+
+    Args:
+        channels: The output channels of each convolution.
+    """
 
     def __init__(
         self,
@@ -75,7 +81,12 @@ class _Residual(nn.Sequential):
 
 @register("vision", "residual")
 class ResidualVision(_Convolutional):
-    """The residual network of Appendix C.1: each stage is a convolution, a pooling and residual blocks."""
+    """The residual network of Appendix C.1: each stage is a convolution, a pooling and residual blocks.
+
+    Args:
+        channels: The channels of each stage.
+        blocks: The residual blocks in a stage.
+    """
 
     def __init__(
         self,
@@ -100,7 +111,12 @@ class ResidualVision(_Convolutional):
 class StridedVision(_Convolutional):
     """A small network for first-person frames on a CPU: strided convolutions on centred pixels.
 
-    `bfloat16` about halves its cost on hardware made for that type. `'auto'` uses it only there.
+    Args:
+        channels: The output channels of each convolution.
+        kernels: The side of each one's kernel.
+        strides: The stride of each.
+        bfloat16: Whether to compute in that type, which about halves the cost on hardware made for it.
+            `'auto'` uses it only there.
     """
 
     def __init__(
@@ -126,12 +142,12 @@ class StridedVision(_Convolutional):
         super().__init__(height, width, layers)
         self._half = bfloat16
 
-    def forward(self, image: Tensor) -> SharedRows:
+    def forward(self, image: Tensor) -> Tensor:
         half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
         pixels = image.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32, copy=True)
         with torch.autocast(image.device.type, torch.bfloat16, enabled=half):
             maps = self.layers(pixels.sub_(_TYPICAL_PIXEL).mul_(1 / _PIXEL_SPREAD))
-        return SharedRows(maps.permute(0, 2, 3, 1).float())
+        return features(maps.permute(0, 2, 3, 1).float())
 
 
 @functools.cache
@@ -146,7 +162,9 @@ def _native_bfloat16(device: str) -> bool:
 class TileVision(Vision):
     """One network applied to each tile's pixels. Given tile ids, it runs once on the atlas, exactly.
 
-    `side` is a tile's size in pixels, for a world that has no atlas.
+    Args:
+        channels: The sizes of that network's layers.
+        side: A tile's side in pixels, for a world that has no atlas.
     """
 
     atlas: Tensor | None
@@ -157,11 +175,12 @@ class TileVision(Vision):
         width: int,
         atlas: np.ndarray | None = None,
         *,
-        channels: Sequence[Count] = (64, 32),
+        channels: Annotated[Sequence[Count], Sense("dense layers")] = (64, 32),
         side: Count = 8,
     ) -> None:
         super().__init__()
-        self.takes_tiles, self.side = atlas is not None, side if atlas is None else atlas.shape[1]
+        self.takes_tiles = atlas is not None and type(self).forward is TileVision.forward
+        self.side = side if atlas is None else atlas.shape[1]
         if height % self.side or width % self.side or not channels:
             raise ConfigError(
                 f"vision.tiles needs some channels, and a side that divides the {width}x{height} frame"
@@ -177,8 +196,12 @@ class TileVision(Vision):
         self.layers = nn.Sequential(*layers[:-1])
         self.shape = (height // self.side, width // self.side, channels[-1])
 
-    def forward(self, image: Tensor) -> SharedRows:
+    def forward(self, image: Tensor) -> Tensor:
         if image.dim() == 3:
-            return SharedRows(self.layers(self.atlas), image.long())
+            return features(self.shared_rows(image).dense())
         patches = image.unflatten(1, (-1, self.side)).unflatten(3, (-1, self.side)).transpose(2, 3).flatten(3)
-        return SharedRows(self.layers(patches / 255))
+        return features(self.layers(patches / 255))
+
+    def shared_rows(self, tiles: Tensor) -> SharedRows:
+        """The fast path: each tile of the atlas once, with `[batch, rows, columns]` of which is where."""
+        return SharedRows(self.layers(self.atlas), tiles.long())

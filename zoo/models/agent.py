@@ -2,13 +2,16 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from registry import Kind, register
+from zoo.components._fast_paths import hooked, offers, runs_as
+from zoo.components._instructions import read_instructions, remembering
+from zoo.components._released import as_rows, features
 from zoo.components.fusion import Concatenation, FusionFactory
 from zoo.components.heads import ActorCritic, HeadFactory
 from zoo.components.language import LanguageFactory, WordLSTM
@@ -16,11 +19,12 @@ from zoo.components.memory import LSTMMemory, MemoryFactory
 from zoo.components.regularizers import Identity, Regularizer, RegularizerFactory
 from zoo.components.shared_rows import SharedRows
 from zoo.components.vision import PlainVision, VisionFactory
+from zoo.models._interfaces import having
 from zoo.worlds.base import Spaces, World
 
 
 class Percept(NamedTuple):
-    """All that the agent is given. Each field starts with `[time, batch]`, or with `[batch]` for one step."""
+    """An observation: all that the agent is given. Fields start with `[time, batch]`, or `[batch]` for a step."""
 
     image: Tensor  # Pixels, or tile ids if the vision takes them.
     instruction: Tensor
@@ -36,7 +40,20 @@ class Decision(NamedTuple):
 
 @register("agent", "situated")
 class Agent(nn.Module):
-    """Section 2's agent. A regularizer can wrap the output of each of its four stages."""
+    """Section 2's agent. A regularizer can wrap the output of each of its four stages.
+
+    Args:
+        vision: The encoder of frames.
+        language: The encoder of instructions.
+        fusion: What joins the two.
+        memory: The recurrent core.
+        head: The last layer.
+        previous_reward: Whether the memory is also given the reward of the step before.
+        vision_regularizer: The regularizer on the image features.
+        language_regularizer: The regularizer on the language features.
+        fusion_regularizer: The regularizer on the fused features.
+        memory_regularizer: The regularizer on the memory's output.
+    """
 
     def __init__(
         self,
@@ -55,16 +72,15 @@ class Agent(nn.Module):
     ) -> None:
         super().__init__()
         self.spaces, self.previous_reward = spaces, previous_reward
-        self.vision = vision(spaces.height, spaces.width, spaces.atlas)
-        self.language = language(spaces.vocabulary)
-        self.fusion = fusion(self.vision.shape, self.language.size)
-        self.memory = memory(self.fusion.size + previous_reward)
-        self.head = head(self.memory.size, len(spaces.actions))
+        self.vision = having(vision(spaces.height, spaces.width, spaces.atlas), "a vision", "shape")
+        self.language = having(language(spaces.vocabulary), "a language", "size")
+        self.fusion = having(fusion(self.vision.shape, self.language.size), "a fusion", "size")
+        self.memory = having(memory(self.fusion.size + previous_reward), "a memory", "size", "state_size")
+        self.head = having(head(self.memory.size, len(spaces.actions)), "a head", "acts")
         self.vision_regularizer = vision_regularizer(self.vision.shape[2])
         self.language_regularizer = language_regularizer(self.language.size)
         self.fusion_regularizer = fusion_regularizer(self.fusion.size)
         self.memory_regularizer = memory_regularizer(self.memory.size)
-        self._meanings: dict[bytes, Tensor] | None = None
 
     @property
     def device(self) -> torch.device:
@@ -75,14 +91,25 @@ class Agent(nn.Module):
 
     def forward(self, percept: Percept, state: Tensor) -> Decision:
         """Unroll over `[time, batch]`."""
-        seen = _regularized(self.vision(percept.image.flatten(0, 1)), self.vision_regularizer)
-        asked = _regularized(self._read(percept.instruction.flatten(0, 1)), self.language_regularizer)
-        x = self.fusion_regularizer(self.fusion(seen, asked)).unflatten(0, percept.start.shape)
+        x = self._fuse(percept.image.flatten(0, 1), percept.instruction.flatten(0, 1))
+        x = self.fusion_regularizer(x).unflatten(0, percept.start.shape)
         if self.previous_reward:
             x = torch.cat([x, percept.reward.unsqueeze(-1)], dim=-1)
         x, state = self.memory(x, state, percept.start)
         logits, value = self.head(self.memory_regularizer(x))
         return Decision(logits, value, state)
+
+    def _fuse(self, images: Tensor, instructions: Tensor) -> Tensor:
+        """`fusion(vision(images), language(instructions))`, by the fast paths that those parts offer."""
+        vision: Any = self.vision
+        fusion: Any = self.fusion
+        tiled = images.dim() == 3 and offers(vision, "shared_rows")
+        seen = vision.shared_rows(images) if tiled else as_rows(vision(images))
+        seen = _regularized(seen, self.vision_regularizer)
+        asked = _regularized(read_instructions(self.language, instructions), self.language_regularizer)
+        if offers(fusion, "from_shared_rows"):
+            return fusion.from_shared_rows(seen, asked)
+        return fusion(features(seen.dense()), features(asked.dense()))
 
     def step(self, percept: Percept, state: Tensor) -> Decision:
         """One step of `[batch]`."""
@@ -91,42 +118,30 @@ class Agent(nn.Module):
 
     def perceive(self, world: World, rows: np.ndarray, reward: np.ndarray, start: np.ndarray) -> Percept:
         """What a world shows now, in the cheapest form that this agent takes."""
-        image = world.tiles(rows) if self.vision.takes_tiles else world.images(rows)
+        tiled = getattr(self.vision, "takes_tiles", False) and not hooked(self.vision)
+        image = world.tiles(rows) if tiled else world.images(rows)
         arrays = (image, world.instructions(rows), (reward * ~start).astype(np.float32), start.copy())
         return Percept(*map(torch.from_numpy, arrays))
 
     @contextlib.contextmanager
     def acting(self) -> Iterator[None]:
         """No gradients and no noise. The weights must not change, so each instruction is read only once."""
-        training, self._meanings = self.training, {}
+        training = self.training
         if training:
             self.eval()
         try:
-            with torch.no_grad():
+            with torch.no_grad(), remembering(self.language):
                 yield
         finally:
-            self._meanings = None
             if training:
                 self.train()
 
-    def _read(self, instructions: Tensor) -> SharedRows:
-        array = instructions.cpu().contiguous().numpy()
-        keys = array.view(f"V{array.itemsize * array.shape[1]}").ravel().tolist()
-        example = dict(zip(keys, range(len(keys)), strict=True))
-        number = dict(zip(example, range(len(example)), strict=True))
-        index = torch.from_numpy(np.fromiter(map(number.__getitem__, keys), np.int64)).to(instructions.device)
-        if self._meanings is None:
-            return SharedRows(self.language(instructions[list(example.values())]), index)
-        if new := [key for key in example if key not in self._meanings]:
-            self._meanings.update(
-                zip(new, self.language(instructions[[example[key] for key in new]]), strict=True)
-            )
-        return SharedRows(torch.stack([self._meanings[key] for key in example]), index)
 
-
-AgentFactory = Annotated[Callable[..., Agent], Kind("agent")]
+AgentFactory = Annotated[Callable[[Spaces], Agent], Kind("agent")]
 
 
 def _regularized(rows: SharedRows, regularizer: Regularizer) -> SharedRows:
     """Noise differs from row to row, so a regularizer needs them all."""
-    return rows if isinstance(regularizer, Identity) else SharedRows(regularizer(rows.dense()))
+    if type(regularizer) is Identity and runs_as(regularizer, Identity):
+        return rows
+    return SharedRows(regularizer(rows.dense()))

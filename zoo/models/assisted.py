@@ -7,19 +7,24 @@ from torch import Tensor, nn
 
 from registry import register
 from zoo.components.grounding import Grounded, GroundingFactory, GroundingModule
-from zoo.components.prediction import PredictionFactory, PredictionModule
+from zoo.components.prediction import PredictionFactory, PredictionModule, _predict, _read_once
 
 
 class Reading(NamedTuple):
     """What stays the same through an episode."""
 
     grounded: Grounded
-    keywords: Tensor  # [batch, types, size]
+    keywords: Tensor  # [batch, types, size], or the words themselves for a prediction with no fast path
 
 
 @register("model", "assisted")
 class AssistedModel(nn.Module):
-    """Algorithm 1: finds the target, then predicts a direction, an action and a manner from its position."""
+    """Algorithm 1: finds the target, then predicts a direction, an action and a manner from its position.
+
+    Args:
+        grounding: What finds the target.
+        prediction: What turns its position into a step.
+    """
 
     def __init__(
         self,
@@ -35,7 +40,7 @@ class AssistedModel(nn.Module):
         self.prediction = prediction(vocabulary, 2, 1, classes)
 
     def read(self, words: Tensor, attributes: Tensor, present: Tensor) -> Reading:
-        return Reading(self.grounding(words, attributes, present), self.prediction.command(words).values)
+        return Reading(self.grounding(words, attributes, present), _read_once(self.prediction, words))
 
     def forward(
         self,
@@ -54,4 +59,4 @@ class AssistedModel(nn.Module):
         seen = grounded.select(positions)
         if teaches_grounding is not None:
             seen = seen.where(teaches_grounding[:, None], seen.detach())
-        return self.prediction.decide(keywords, seen, first)
+        return _predict(self.prediction, keywords, seen, first)

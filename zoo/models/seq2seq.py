@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from registry import Count, Fraction, register
+from registry import ConfigError, Count, Fraction, register
 from zoo.components.command import MASKED
 from zoo.worlds.gscan.rules import TOKENS
 
@@ -45,7 +45,16 @@ class _Attention(nn.Module):
 
 @register("model", "seq2seq")
 class Seq2seq(nn.Module):
-    """A bidirectional LSTM over the command, convolutions over the grid, and an attending LSTM decoder."""
+    """A bidirectional LSTM over the command, convolutions over the grid, and an attending LSTM decoder.
+
+    Args:
+        embedding: The size of a word's embedding.
+        size: The size of the encoder, the decoder and both attentions.
+        filters: The channels of each convolution.
+        kernels: The side of each convolution's kernel. They run side by side.
+        dropout: The dropout rate on the embeddings of words and tokens.
+        grid_dropout: The dropout rate on the grid's features.
+    """
 
     def __init__(
         self,
@@ -60,6 +69,8 @@ class Seq2seq(nn.Module):
         grid_dropout: Fraction = 0.1,
     ) -> None:
         super().__init__()
+        if not kernels:
+            raise ConfigError("model.seq2seq.kernels needs at least one entry")
         self.vocabulary = vocabulary  # The two ids after it mark a command's start and end.
         self.word_embedding = nn.Embedding(vocabulary + 2, embedding, padding_idx=0)
         self.encoder = nn.LSTM(embedding, size, batch_first=True, bidirectional=True)

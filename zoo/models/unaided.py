@@ -7,16 +7,13 @@ from torch import Tensor, nn
 
 from registry import Count, register
 from zoo.components.grounding import Grounded, GroundingFactory, GroundingModule
-from zoo.components.prediction import PredictionFactory, PredictionModule
+from zoo.components.prediction import PredictionFactory, PredictionModule, _predict, _read_once
 from zoo.components.transducer import SlotTransducer, TransducerFactory
 from zoo.worlds.gscan.rules import LEFT, RIGHT, STAY, TURNS, VERBS, WALK
 
 STOP = len(VERBS)  # The action that follows the three tokens which move the agent.
-FILLERS = (
-    STAY,
-    LEFT,
-    RIGHT,
-)  # The tokens that a manner may add. The transducer's symbol is the index plus one.
+# The tokens that a manner may add. The transducer's symbol is the index plus one.
+FILLERS = (STAY, LEFT, RIGHT)
 _NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
@@ -35,7 +32,16 @@ class Plan(NamedTuple):
 
 @register("model", "unaided")
 class UnaidedModel(nn.Module):
-    """Grounding, heads for direction, stopping and repeating, and a manner transducer."""
+    """Grounding, heads for direction, stopping and repeating, and a manner transducer.
+
+    Args:
+        grounding: What finds the target.
+        direction: The head that picks the next move's direction.
+        action: The head that picks its verb, or stops.
+        repeat: The head that says how many tokens it takes to push or pull the target by one cell.
+        transducer: What spells the manner.
+        max_repeats: The most tokens that such a push or pull can take.
+    """
 
     neighbours: Tensor
     turns: Tensor
@@ -72,8 +78,8 @@ class UnaidedModel(nn.Module):
         grounded = self.grounding(words, attributes, present)
         target = grounded.select(attributes.float())
         (repeats,) = self.repeat(words, target, target[:, :0])
-        keywords = (head.command(words).values for head in (self.direction, self.action))
-        return Plan(grounded, next(keywords), next(keywords), repeats, self.manner(words))
+        direction, action = _read_once(self.direction, words), _read_once(self.action, words)
+        return Plan(grounded, direction, action, repeats, self.manner(words))
 
     def forward(
         self, plan: Plan, present: Tensor, positions: Tensor, walls: Tensor, first: Tensor
@@ -88,9 +94,9 @@ class UnaidedModel(nn.Module):
         )
         occupied = (adjacent.any(-1) | (walls == 0)).float()
         target = plan.grounded.select(positions)
-        (direction,) = self.direction.decide(plan.direction_keyword, target, first)
-        (action,) = self.action.decide(
-            plan.action_keyword, torch.cat([target, occupied], dim=1), first[:, :0]
+        (direction,) = _predict(self.direction, plan.direction_keyword, target, first)
+        (action,) = _predict(
+            self.action, plan.action_keyword, torch.cat([target, occupied], dim=1), first[:, :0]
         )
         return direction, action
 

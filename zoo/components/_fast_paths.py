@@ -1,0 +1,32 @@
+"""When an owner may take a part's fast path in place of calling it."""
+
+from torch import nn
+from torch.nn.modules import module as torch_module
+
+
+def offers(part: nn.Module, name: str) -> bool:
+    """Whether a part has the fast path `name`, and taking it would skip neither a hook nor a newer `forward`.
+
+    A subclass that overrides `forward` loses the fast path, unless it defines `name` again.
+    """
+    owner = next((cls for cls in type(part).__mro__ if name in vars(cls)), None)
+    return owner is not None and bool(vars(owner)[name]) and runs_as(part, owner)
+
+
+def runs_as(part: nn.Module, owner: type) -> bool:
+    """Whether calling `part` would run `owner.forward` and nothing else."""
+    same = type(part).forward is getattr(owner, "forward", None) and "forward" not in vars(part)
+    return same and not hooked(part)
+
+
+def hooked(part: nn.Module) -> bool:
+    """Whether a hook watches a part, or anything inside it."""
+    return bool(torch_module._global_forward_hooks or torch_module._global_forward_pre_hooks) or _has_hook(
+        part
+    )
+
+
+def _has_hook(part: nn.Module) -> bool:
+    if part._forward_hooks or part._forward_pre_hooks or part._backward_hooks or part._backward_pre_hooks:
+        return True
+    return any(child is not None and _has_hook(child) for child in part._modules.values())
