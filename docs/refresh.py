@@ -3,7 +3,6 @@
 A generated part lies between `<!-- begin: WHAT -->` and `<!-- end -->`. A test checks that none is stale.
 """
 
-import inspect
 import json
 import re
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import registry
+from registry._docstrings import without_arguments
 from zoo import catalog
 from zoo.bench._timing import Figure, rows
 from zoo.config import bundled_configs
@@ -129,10 +129,11 @@ def components() -> str:
     for kind in registry.kinds():
         lines.append(f"## {kind}\n")
         for entry in registry.entries(kind):
-            lines.append(f"### `{entry.selector}`\n\n{inspect.getdoc(entry.target)}\n")
+            lines.append(f"### `{entry.selector}`\n\n{without_arguments(entry.target)}\n")
             lines.append(f"In Python: `{entry.target.__module__}.{entry.target.__name__}`\n")
             settings = [
-                f"- `{name} = {value}`" if value else f"- `{name}` (required)"
+                (f"- `{name} = {value}`" if value else f"- `{name}` (required)")
+                + f": {entry.explanations[name]}"
                 for name, value in entry.defaults().items()
             ]
             lines += [*settings, ""] if settings else []

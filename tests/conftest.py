@@ -1,12 +1,16 @@
+import copy
 import os
 from dataclasses import replace
 
+import gin
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+import registry
 import zoo
 from support import QUICK_AGENT, QUICK_GSCAN, SMALL_BATCH
+from zoo import catalog
 from zoo.cli import main
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.writer import write_dataset
@@ -32,6 +36,14 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Whatever the test registers is gone after it."""
+    catalog.load()
+    monkeypatch.setattr(registry._entries, "_ENTRIES", dict(registry._entries._ENTRIES))
+    monkeypatch.setattr(gin.config, "_REGISTRY", copy.deepcopy(gin.config._REGISTRY))
 
 
 @pytest.fixture(scope="session")

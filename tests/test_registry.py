@@ -46,7 +46,7 @@ def test_an_unknown_name_lists_the_closest(widget):
 
 
 def test_wildcards_and_ambiguity():
-    assert members("*.lstm") == ["language.lstm", "memory.lstm"]
+    assert members("*.lstm") == ["command.lstm", "language.lstm", "memory.lstm"]
     with pytest.raises(ConfigError, match=r"language\.lstm or memory\.lstm"):
         registry.get("lstm")
 
@@ -55,6 +55,7 @@ def test_wildcards_and_ambiguity():
 def test_every_component_has_a_summary_and_defaults_that_fit(selector):
     entry = registry.get(selector)
     assert entry.summary.endswith(".")
+    assert [name for name in entry.settings if not entry.explanations.get(name, "").endswith(".")] == []
     for setting in entry.settings.values():
         if isinstance(setting.default, int | float | str):
             assert registry.complaint(setting.default, setting.annotation) is None

@@ -5,11 +5,15 @@ import importlib
 import importlib.metadata
 import pkgutil
 
+from registry._gin import unlocked
 from zoo._progress import say
 
 ENTRY_POINT_GROUP = "zoo.components"
 _PACKAGES = ("zoo.components", "zoo.worlds", "zoo.models", "zoo.learning", "zoo.experiments")
-_SLOW_TO_IMPORT = "zoo.learning.onpolicy."  # Loads tianshou, and registers nothing.
+_SLOW_TO_IMPORT = (
+    "zoo.learning.onpolicy.",
+    "zoo.learning.vector",
+)  # They load tianshou, and register nothing.
 
 
 @functools.cache
@@ -22,6 +26,7 @@ def load() -> None:
                 importlib.import_module(module.name)
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
         try:
-            point.load()
+            with unlocked():
+                point.load()
         except Exception as error:  # One broken package must not take down runs that do not use it.
             say(f"warning: the components of {point.value!r} did not load: {error}")

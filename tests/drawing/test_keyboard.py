@@ -1,7 +1,7 @@
 import pygame
 import pytest
 
-from zoo.experiments._keyboard import key_map
+from zoo.drawing._keyboard import key_map
 from zoo.worlds.grid import world as grid
 from zoo.worlds.gscan.rules import TOKENS
 from zoo.worlds.room import world as room

@@ -1,9 +1,12 @@
 import copy
+import functools
 
 import pytest
 import torch
 from torch import nn
 
+import registry
+from support import members
 from zoo.learning.optimizers import Muon
 
 
@@ -34,3 +37,17 @@ def test_muon_takes_any_shape_and_resumes():
         optimizer.step(sum(p.sin().sum() for p in parameters))
     assert all(map(torch.equal, first, second))
     assert unused.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("selector", members("optimizer"))
+def test_each_group_of_parameters_moves_as_it_would_alone(selector):
+    build = functools.partial(registry.get(selector).target, decay=0.5, decay_every=1, clip_norm=None)
+    together, apart = ([nn.Parameter(torch.eye(2)) for _ in range(2)] for _ in range(2))
+    both = build([{"params": together[:1]}, {"params": together[1:], "lr": 0.1}])
+    alone = [build(apart[:1]), build(apart[1:], learning_rate=0.1)]
+    for _ in range(3):
+        both.step(sum(parameter.sin().sum() for parameter in together))
+        for optimizer, parameter in zip(alone, apart, strict=True):
+            optimizer.step(parameter.sin().sum())
+    torch.testing.assert_close(together, apart)
+    torch.testing.assert_close(together[1].grad, apart[1].grad)

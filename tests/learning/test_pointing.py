@@ -1,6 +1,7 @@
 """The expert's pointing is a target for the attention, and never an input."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,12 +11,18 @@ from zoo.components.fusion import SpatialAttention
 from zoo.components.shared_rows import SharedRows
 from zoo.errors import ConfigError
 from zoo.experiments.base import Selection
-from zoo.learning._pointing import pointing_loss
+from zoo.learning.losses.base import Update
+from zoo.learning.losses.pointing import Pointing
 from zoo.worlds.base import OBJECT, PLACE, World
 from zoo.worlds.room.world import RoomWorld
 
 ROOM = ["gin/room_put_few.gin", *SMALL_BATCH]
 GRID = [*QUICK_AGENT, "agent.situated.fusion = @fusion.attention"]
+
+
+def pointing_loss(log_attention, pointed, grid):
+    agent = SimpleNamespace(fusion=SpatialAttention((*grid, 1), 1), vision=SimpleNamespace(shape=(*grid, 1)))
+    return Pointing(agent)(Update({"fusion.choose": log_attention}, pointed))
 
 
 def test_the_target_is_the_share_of_pixels_in_each_cell_or_else_nothing():

@@ -167,7 +167,12 @@ def test_seq2seq_memorises_a_few_examples(tiny_file):
     "line",
     [f"model.assisted.{kind} = @{name}" for kind in ("grounding", "prediction") for name in members(kind)]
     + [f"{slot}_REGULARIZER = @{name}" for slot in ("WORD", "INPUT") for name in members("regularizer")]
-    + [f"learner.supervised.{kind} = @{name}" for kind in ("sampler", "optimizer") for name in members(kind)],
+    + [f"learner.supervised.{kind} = @{name}" for kind in ("sampler", "optimizer") for name in members(kind)]
+    + [
+        f"{part}.command = @{name}"
+        for part in ("grounding.attention", "per_node")
+        for name in members("command")
+    ],
 )
 def test_one_line_swaps_a_part_of_the_papers_model(line):
     learner = experiment(*QUICK_GSCAN, line).learner(20)

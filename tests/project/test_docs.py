@@ -8,7 +8,6 @@ from dataclasses import replace
 import gin
 import pytest
 
-import registry
 from support import ROOT
 from zoo import cli
 from zoo.config import find_config
@@ -43,11 +42,12 @@ def test_links_and_gin_names_lead_somewhere(name):
 
 
 @pytest.mark.parametrize("code", samples("python"))
-def test_python_samples_run(code, tmp_path, monkeypatch):
+def test_python_samples_run(code, tmp_path, monkeypatch, own_registry):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry._entries, "_ENTRIES", dict(registry._entries._ENTRIES))
-    with gin.config.interactive_mode():
+    try:
         exec(code, {"__name__": "sample"})
+    finally:
+        gin.clear_config()
 
 
 @pytest.mark.parametrize("code", samples("gin"))

@@ -1,25 +1,67 @@
 import ast
-
-import pytest
+import graphlib
+from collections import Counter
 
 from support import ROOT, python
 
-LAYERS = ["worlds", "components", "models", "learning", "experiments", "reports", "bench", "cli"]
+# Bottom first. The modules at the top of `zoo` that are not named here lie under all of these.
+LAYERS = ["config", "worlds", "components", "models", "learning", "drawing", "experiments", "reports"]
+LAYERS += ["catalog", "plain_gin", "bench", "cli", "run", "__main__", ""]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_text()
+    )
+    for top in ("zoo", "registry")
+    for path in (ROOT / top).rglob("*.py")
+}
+
+
+def imported(module):
+    """Every module that one imports, even inside a function."""
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in names)
 
 
 def imports(folder):
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    return [
+        name for module in MODULES if module.startswith(folder.replace("/", ".")) for name in imported(module)
+    ]
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
-def test_imports_point_down(layer):
-    above = tuple(f"zoo.{name}." for name in LAYERS[LAYERS.index(layer) + 1 :])
-    assert [name for name in imports(f"zoo/{layer}") if name.startswith(above)] == []
+def height(module):
+    layer = [*module.split("."), ""][1]
+    return LAYERS.index(layer) if module.startswith("zoo") and layer in LAYERS else -1
+
+
+def test_imports_point_down():
+    assert [(low, high) for low in MODULES for high in imported(low) if height(high) > height(low)] == []
+
+
+def test_imports_form_no_circle():
+    graph = {module: set(imported(module)) & set(MODULES) for module in MODULES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name for tree in MODULES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_generic_code_knows_no_experiment():
+    generic = [f"zoo.experiments.{name}" for name in ("runner", "folder", "study", "scheduler", "settings")]
+    generic += [
+        name for name in MODULES if name.startswith(("zoo.config", "zoo.reports")) and "released" not in name
+    ]
+    special = ("zoo.worlds", "zoo.models", "zoo.experiments.gscan", "zoo.experiments.situated")
+    assert [
+        (module, name) for module in generic for name in imported(module) if name.startswith(special)
+    ] == []
 
 
 def test_the_registry_knows_nothing_of_the_zoo_and_worlds_nothing_of_torch():

@@ -5,19 +5,20 @@ import os
 import sys
 from collections.abc import Sequence
 
-import zoo
-from zoo.cli import _bench, _data, _evaluate, _list, _play, _report, _run, _study, _watch
+from zoo._version import __version__
+from zoo.cli import _bench, _config, _data, _evaluate, _list, _play, _report, _run, _study, _watch
 from zoo.errors import ConfigError, ZooError
 
 __all__ = ["main"]
 
-_COMMANDS = (_run, _list, _data, _evaluate, _watch, _play, _study, _report, _bench)
+_DESCRIPTION = "Interchangeable components for research on how language-grounded agents generalise."
+_COMMANDS = (_run, _config, _list, _data, _evaluate, _watch, _play, _study, _report, _bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status: 2 for a user's mistake, 130 after Ctrl-C."""
-    parser = argparse.ArgumentParser(prog="zoo", description=zoo.__doc__)
-    parser.add_argument("--version", action="version", version=zoo.__version__)
+    parser = argparse.ArgumentParser(prog="zoo", description=_DESCRIPTION)
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in _COMMANDS:
         name = module.__name__.rpartition("._")[2]

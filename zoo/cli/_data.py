@@ -39,10 +39,11 @@ def _generate(arguments: argparse.Namespace) -> int:
     if out.exists() and not arguments.force:
         raise ZooError(f"{out} exists; add --force to replace it")
     base = Bind("run.experiment = @experiment.gscan\nrun.steps = 1", "defaults")
-    run = load_config([base, *arguments.gin, *overrides(arguments.bind, seed=arguments.seed)]).root.settings
-    if "data" not in run["experiment"].settings:
-        raise ConfigError(f"{run['experiment'].name} has a world, not a data set; give a gSCAN config")
-    dataset = run["experiment"].settings["data"].factory()(run["seed"]).load()
+    config = load_config([base, *arguments.gin, *overrides(arguments.bind, seed=arguments.seed)])
+    if (source := config.find("data")) is None:
+        raise ConfigError("this config has a world, not a data set; give a gSCAN config")
+    with config._active():
+        dataset = source.factory()(config.root.factory()().seed).load()
     write_dataset(dataset, out)
     print(f"wrote {sum(map(len, dataset.splits.values())):,} examples to {out}")
     return 0

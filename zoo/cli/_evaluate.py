@@ -3,9 +3,7 @@
 import argparse
 import json
 
-import zoo
 from zoo.cli import _options
-from zoo.errors import ZooError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,13 +16,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     from zoo._progress import say
-    from zoo.experiments.gscan import GscanExperiment
+    from zoo.experiments.runner import load_run
     from zoo.reports.terminal import breakdown_table, run_table
 
-    experiment, selection = zoo.load(arguments.run, device=arguments.device), _options.selection(arguments)
+    experiment, selection = load_run(arguments.run, device=arguments.device), _options.selection(arguments)
     if arguments.predictions:
-        if not isinstance(experiment, GscanExperiment):
-            raise ZooError("--predictions is for gSCAN runs")
         say(
             f"wrote {experiment.export(arguments.predictions, selection):,} predictions to {arguments.predictions}"
         )
@@ -32,4 +28,8 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps({"metrics": metrics}))
     else:
-        print(run_table(metrics), breakdown_table(metrics), sep="\n\n")
+        print(
+            run_table(metrics, labels=experiment.split_labels(selection)),
+            breakdown_table(metrics),
+            sep="\n\n",
+        )

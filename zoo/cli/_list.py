@@ -20,13 +20,19 @@ def execute(arguments: argparse.Namespace) -> None:
 
     catalog.load()
     items: list[dict[str, Any]] = [
-        {"kind": entry.kind, "name": entry.name, "summary": entry.summary, "parameters": entry.defaults()}
+        {
+            "kind": entry.kind,
+            "name": entry.name,
+            "summary": entry.summary,
+            "parameters": entry.defaults(),
+            "explanations": entry.explanations,
+        }
         for entry in registry.entries(arguments.kind)
     ]
     if arguments.kind in ("*", "config", "configs"):
         configs = bundled_configs().items()
         items += [
-            {"kind": "config", "name": name, "summary": summary, "parameters": {}}
+            {"kind": "config", "name": name, "summary": summary, "parameters": {}, "explanations": {}}
             for name, summary in configs
         ]
     if not items:
@@ -41,3 +47,5 @@ def execute(arguments: argparse.Namespace) -> None:
             key if value is None else f"{key}={value}" for key, value in item["parameters"].items()
         )
         print(f"{name:{max(map(len, names))}}  {item['summary']}" + (f"  ({settings})" if settings else ""))
+        for key, text in item["explanations"].items():
+            print(f"    {key}: {text}")

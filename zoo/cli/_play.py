@@ -15,14 +15,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     from zoo.config import Bind, load_config
-    from zoo.experiments._keyboard import play
+    from zoo.drawing._keyboard import play
 
-    experiment = load_config([*arguments.gin, *map(Bind, arguments.bind)]).root.settings["experiment"]
-    if "world" not in experiment.settings:
+    config = load_config([*arguments.gin, *map(Bind, arguments.bind)])
+    if (part := config.find("world")) is None:
         raise ConfigError(
-            f"{experiment.name} has a data set, not a world; to play gSCAN, use gin/gscan_agent.gin"
+            "this config has a data set, not a world; `zoo list world` shows what can be played"
         )
-    with contextlib.closing(experiment.settings["world"].factory()(1, arguments.split)) as world:
+    with config._active(), contextlib.closing(part.factory()(1, arguments.split)) as world:
         world.seed(arguments.seed)
         results = play(world)
     print(f"{sum(results)} of {len(results)} episodes solved")

@@ -1,7 +1,6 @@
 """Train and score one config. The same command resumes."""
 
 import argparse
-import hashlib
 from pathlib import Path
 
 from zoo.cli import _options
@@ -19,16 +18,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     from zoo.config import load_config
+    from zoo.experiments.folder import _default_folder
     from zoo.experiments.runner import run
-    from zoo.experiments.settings import identity, overrides
+    from zoo.experiments.settings import overrides
     from zoo.reports.terminal import run_table
 
     flags = overrides(arguments.bind, data=arguments.data, seed=arguments.seed, steps=arguments.steps)
     config = load_config([*arguments.gin, *flags])
-    digest = hashlib.sha256(repr(identity(config)).encode()).hexdigest()[:8]
-    out = arguments.out or Path("runs", f"{Path(arguments.gin[0]).stem}-{digest}")
+    out = arguments.out or _default_folder(Path("runs", Path(arguments.gin[0]).stem), config)
     results = run(config, out)
-    print(run_table(results["metrics"], results.get("quoted")))
+    print(run_table(results["metrics"], results.get("quoted"), results.get("labels")))
     print(
         f"\nseed {results['seed']}, {results['steps']:,} {results['unit']}, {results['seconds']:,.0f} s; saved in {out}"
     )

@@ -4,7 +4,6 @@ import argparse
 import re
 from pathlib import Path
 
-import zoo
 from zoo.cli import _options
 
 
@@ -16,9 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from zoo.experiments._drawing import write_gif
+    from zoo.drawing._frames import write_gif
+    from zoo.experiments.runner import load_run
 
-    experiment = zoo.load(arguments.run, device=arguments.device)
+    experiment = load_run(arguments.run, device=arguments.device)
     out, path = Path(arguments.out or Path(arguments.run, "watch")).expanduser(), None
     for clip in experiment.watch(
         _options.selection(arguments), failures=arguments.failures, command=arguments.command

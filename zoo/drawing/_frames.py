@@ -4,9 +4,9 @@ import functools
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from zoo._storage import atomic
@@ -15,8 +15,15 @@ INK, FAINT, GOOD, BAD = (25, 25, 25), (150, 150, 150), (20, 130, 60), (205, 30, 
 _VIEW_WIDTH = 384
 
 
+class Clip(NamedTuple):
+    name: str
+    frames: list[Image.Image]
+
+
 @functools.cache
 def font(size: int) -> ImageFont.FreeTypeFont:
+    from matplotlib import get_data_path  # Slow to import, and only a picture needs it.
+
     return ImageFont.truetype(str(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")), size)
 
 

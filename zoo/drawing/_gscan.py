@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageDraw
 
-from zoo.experiments._drawing import BAD, FAINT, GOOD, INK, font
-from zoo.experiments.base import Clip
+from zoo.drawing._frames import BAD, FAINT, GOOD, INK, Clip, font
 from zoo.learning.protocols.base import Protocol
 from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, Dataset, Phrase, Split
 from zoo.worlds.gscan.picture import draw_agent, draw_object

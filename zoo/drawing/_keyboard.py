@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from zoo.drawing._frames import INK, episode_frames, font, verdict
 from zoo.errors import ZooError, import_extra
-from zoo.experiments._drawing import INK, episode_frames, font, verdict
 from zoo.worlds.base import World
 
 _KEYS = {

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from zoo._ray import connected
 from zoo.config import Config
-from zoo.experiments.scheduler import run_in_process
+from zoo.experiments._process import run_in_process
 from zoo.experiments.study import MANIFEST
 
 

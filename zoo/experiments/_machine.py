@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-import zoo
+from zoo._version import __version__
 
 _LIBRARIES = ("torch", "tianshou", "gin-config", "gymnasium", "numpy", "numba", "pybullet")
 
@@ -30,7 +30,7 @@ def machine() -> dict[str, Any]:
     with contextlib.suppress(OSError):
         if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
             processor = found[1]
-    versions = {"zoo": zoo.__version__, "python": platform.python_version()}
+    versions = {"zoo": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)

@@ -1,15 +1,19 @@
 """What a run needs of an experiment."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import torch
-from PIL.Image import Image
 from torch import nn
 
 from registry import Kind
+from zoo.drawing._frames import Clip
+from zoo.errors import ZooError
 from zoo.learning.base import Learner
+
+__all__ = ["Clip", "Context", "Experiment", "ExperimentFactory", "Metrics", "Selection"]
 
 Metrics = dict[str, dict[str, Any]]  # split -> {"accuracy": 0..1, "episodes": n, ...}
 
@@ -30,11 +34,6 @@ class Selection:
     splits: Sequence[str] = ()
     episodes: int | None = None
     data: str | None = None  # A gSCAN file to use in place of the run's data.
-
-
-class Clip(NamedTuple):
-    name: str
-    frames: list[Image]
 
 
 class Experiment:
@@ -62,5 +61,13 @@ class Experiment:
     ) -> Iterator[Clip]:
         raise NotImplementedError
 
+    def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
+        """Write predictions in a benchmark's format, and return their number."""
+        raise ZooError("this run's experiment has no format for predictions")
 
-ExperimentFactory = Annotated[Callable[..., Experiment], Kind("experiment")]
+    def split_labels(self, selection: Selection | None = None) -> dict[str, str]:
+        """What a benchmark calls its splits, as in `'A: Random'`, if the data is that benchmark's."""
+        return {}
+
+
+ExperimentFactory = Annotated[Callable[[Context], Experiment], Kind("experiment")]

@@ -1,6 +1,8 @@
 """A run's files."""
 
 import contextlib
+import glob
+import hashlib
 import io
 import os
 import zipfile
@@ -16,7 +18,7 @@ from zoo._storage import atomic, check_version, read_document, sweep_partials, w
 from zoo.config import Config, load_config
 from zoo.errors import ConfigError, ZooError
 from zoo.experiments._machine import machine
-from zoo.experiments.settings import differences
+from zoo.experiments.settings import differences, identity
 
 FORMAT = 1
 
@@ -114,3 +116,13 @@ class RunFolder:
                 f"{damaged[0]} is damaged, and no earlier checkpoint is whole; delete it to start again"
             )
         return None
+
+
+def _default_folder(stem: Path, config: Config) -> Path:
+    """The folder `stem-HASH` that already holds this run, whichever release named it, or else a new one."""
+    for path in sorted(stem.parent.glob(f"{glob.escape(stem.name)}-{'[0-9a-f]' * 8}")):
+        with contextlib.suppress(ZooError, ConfigError):
+            if not differences(RunFolder(path).stored_config(), config):
+                return path
+    digest = hashlib.sha256(repr(identity(config)).encode()).hexdigest()[:8]
+    return stem.with_name(f"{stem.name}-{digest}")

@@ -2,23 +2,24 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from torch import nn
 
-from registry import Count, register
+from registry import Count, Kind, Sense, register
 from zoo._progress import Progress
 from zoo.errors import DataError
 from zoo.experiments._scores import score, score_groups
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
-from zoo.learning.base import Learner, LearnerFactory
+from zoo.learning.base import Learner
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.protocols.base import ProtocolFactory
-from zoo.learning.supervised import Supervised
-from zoo.worlds.gscan.dataset import ROW, DataFactory, Dataset, Split
+from zoo.learning.supervised import Lessons, Supervised
+from zoo.worlds.gscan.dataset import ROW, SPLIT_LABELS, DataFactory, Dataset, Split
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.lexicon import Lexicon
 from zoo.worlds.gscan.reader import load_dataset
@@ -27,14 +28,21 @@ from zoo.worlds.gscan.transforms import TransformFactory
 from zoo.worlds.gscan.writer import compass
 
 _MONITORED_EPISODES = 500
+_LearnerFactory = Annotated[Callable[[nn.Module, Lessons], Learner], Kind("learner"), Sense("of a data set")]
 
 
 @register("experiment", "gscan")
 class GscanExperiment(Experiment):
     """Supervised learning on gSCAN's training split, scored by exact match on every other split.
 
-    `episodes` limits each split to a seeded sample. `length_bins` adds scores by answer length, pooled
-    over `test` and `target_lengths`; the last bin has no upper end.
+    Args:
+        data: Where the examples come from.
+        transforms: Changes to the training split, applied in order.
+        protocol: What the model sees, and how its output becomes tokens.
+        learner: What trains the model.
+        episodes: Limits the scores of each split to a seeded sample of this size.
+        length_bins: Adds scores by answer length, pooled over `test` and `target_lengths`. Each bin starts at
+            one of these lengths, and the last has no end.
     """
 
     def __init__(
@@ -44,7 +52,7 @@ class GscanExperiment(Experiment):
         data: DataFactory = Generated,
         transforms: Sequence[TransformFactory] = (),
         protocol: ProtocolFactory = Assisted,
-        learner: LearnerFactory = Supervised,
+        learner: _LearnerFactory = Supervised,
         episodes: Count | None = None,
         length_bins: Sequence[Count] = (),
     ) -> None:
@@ -138,6 +146,9 @@ class GscanExperiment(Experiment):
                     metrics[f"length_{low}" + "+" * (high > low + 1)] = score(correct[inside])
         return metrics
 
+    def split_labels(self, selection: Selection | None = None) -> dict[str, str]:
+        return SPLIT_LABELS
+
     def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
         """Write predictions in the benchmark's format, and return their number."""
         from zoo.experiments._predictions import write_predictions
@@ -147,7 +158,7 @@ class GscanExperiment(Experiment):
     def watch(
         self, selection: Selection, *, failures: bool = False, command: str | None = None
     ) -> Iterator[Clip]:
-        from zoo.experiments._gscan_clips import clips, with_command
+        from zoo.drawing._gscan import clips, with_command
 
         dataset, splits = self._select(replace(selection, episodes=None))
         if command is not None:

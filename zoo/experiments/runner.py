@@ -5,7 +5,6 @@ import json
 import math
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from zoo._storage import write_document
 from zoo.config import Config
 from zoo.errors import Diverged, ZooError
 from zoo.experiments._curves import ACCURACY, CurveLog
+from zoo.experiments._inputs import shareable
 from zoo.experiments._machine import machine, torch_settings
 from zoo.experiments.base import Context, Experiment
 from zoo.experiments.folder import FORMAT, RunFolder, exclusive, read_results
@@ -28,8 +28,15 @@ _MAX_STRETCH_UPDATES = 100
 
 def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     """Train and score, or carry on from the folder's checkpoint. Returns the content of `results.json`."""
+    for warning in config.warnings:
+        say(f"warning: {warning}")
+    with config._active():
+        return _run(config, RunFolder(out))
+
+
+def _run(config: Config, folder: RunFolder) -> dict[str, Any]:
     settings: RunSettings = config.root.factory()()
-    folder, device = RunFolder(out), choose_device(settings.device)
+    device = choose_device(settings.device)
     with exclusive(folder.path), torch_settings(settings.threads):
         folder.check(config)
         if folder.results.exists():
@@ -38,13 +45,12 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
         torch.manual_seed(settings.seed)
         experiment = settings.experiment(Context(settings.seed, device))
         with contextlib.closing(experiment.learner(settings.steps)) as learner:
+            for name in config._uncalled():
+                say(f"warning: nothing has called {name} yet, so its bindings may have no effect")
             folder.begin(config)
             log = _train(experiment, learner, settings, folder, clock)
         metrics = experiment.evaluate()
         log.draw(folder.path / "curve.png", learner.unit)
-        bindings = config.bindings()
-        if "data.file.path" in bindings:  # Results get shared, so they name no local folder.
-            bindings["data.file.path"] = repr(Path(bindings["data.file.path"][1:-1]).name)
         gpu = {"gpu": torch.cuda.get_device_name(device)} if device.type == "cuda" else {}
         results = {
             "seed": settings.seed,
@@ -55,7 +61,8 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
             "quoted": settings.quoted,
             "parameters": sum(parameter.numel() for parameter in experiment.model.parameters()),
             "machine": machine() | {"device": str(device), "threads": settings.threads} | gpu,
-            "config": bindings,
+            "labels": experiment.split_labels(),
+            "config": shareable(config),
             "curves": log.thinned(),
         }
         write_document(folder.results, FORMAT, results)
@@ -65,7 +72,8 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
 def load_run(path: str | os.PathLike[str], *, device: str = "cpu") -> Experiment:
     """Rebuild a run's experiment with its latest weights. No data is read until it is needed."""
     folder = RunFolder(path)
-    settings: RunSettings = folder.stored_config().root.factory()()
+    config = folder.stored_config()
+    settings: RunSettings = config.root.factory()()
     if (state := folder.load_checkpoint()) is None:
         raise ZooError(f"{folder.path} has no checkpoint yet")
     if state["step"] < settings.steps:
@@ -76,6 +84,7 @@ def load_run(path: str | os.PathLike[str], *, device: str = "cpu") -> Experiment
         )
     experiment.model.load_state_dict(state["model"])
     experiment.model.eval()
+    config._keep_active(experiment, "evaluate", "monitor", "watch", "export")
     return experiment
 
 

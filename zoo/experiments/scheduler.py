@@ -1,23 +1,21 @@
 """Runs a study's jobs, each in a process of its own, on this machine or on a Ray cluster."""
 
 import os
-import subprocess
-import sys
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from zoo._progress import Progress, say
-from zoo._storage import write_text
 from zoo.config import Config
 from zoo.errors import ConfigError
+from zoo.experiments._cluster import Cluster
 from zoo.experiments._machine import cores
+from zoo.experiments._process import run_in_process
 from zoo.experiments.folder import RunFolder, exclusive
 from zoo.experiments.study import Job, Study, with_seed
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+__all__ = ["run_in_process", "run_study"]
 
 
 def run_study(
@@ -39,20 +37,21 @@ def run_study(
         )
     with exclusive(root):
         configs = study.check(root)
+        for name, config in configs.items():
+            for warning in config.warnings:
+                say(f"warning: {name}: {warning}")
         study.save(root)
         wanted = [job for job in study.jobs() if not only or job.condition in only]
         jobs = [job for job in wanted if not RunFolder(job.folder(root)).results.exists()]
         say(f"{study.title}: {len(wanted) - len(jobs)} of {len(wanted)} runs are finished")
         if not jobs:
             return {}
-        threads = max(configs[job.condition].root.settings["threads"] for job in jobs)
+        threads = max(configs[job.condition].root.factory()().threads for job in jobs)
         if ray is None:
             processes = _Processes()
             return _drive(
                 jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop
             )
-        from zoo.experiments._cluster import Cluster
-
         with Cluster(ray) as cluster:
             return _drive(
                 jobs, configs, root, workers or max(1, cluster.cores // threads), cluster.launch, cluster.stop
@@ -94,31 +93,7 @@ class _Processes:
         self._stopping = threading.Event()
 
     def launch(self, config: Config, folder: Path) -> str | None:
-        return run_in_process(config.text(), config.root.settings["threads"], folder, self._stopping)
+        return run_in_process(config.text(), config.root.factory()().threads, folder, self._stopping)
 
     def stop(self) -> None:
         self._stopping.set()
-
-
-def run_in_process(config: str, threads: int, folder: Path, stopping: threading.Event) -> str | None:
-    """Run a config's text, with its output in the folder's `log.txt`. Returns why it failed, if it did."""
-    folder.mkdir(parents=True, exist_ok=True)
-    log = folder / "log.txt"
-    environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
-    with tempfile.TemporaryDirectory() as scratch, log.open("ab") as output:
-        write_text(file := Path(scratch, "run.gin"), config)
-        command = [sys.executable, "-m", "zoo.experiments._child", "--gin", str(file), "--out", str(folder)]
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment
-        )
-        try:
-            while process.poll() is None and not stopping.wait(0.1):
-                pass
-        finally:
-            process.kill()
-            process.communicate()
-    if (status := process.returncode) < 0:
-        return f"killed by signal {-status}"
-    return (
-        None if status == 0 else (log.read_text(errors="replace").strip().splitlines() or ["no output"])[-1]
-    )

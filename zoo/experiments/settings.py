@@ -1,7 +1,7 @@
 """The root of a run's config."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ import torch
 
 from registry import ConfigError, Count, Natural, NonNegative, Range, register
 from zoo.config import Bind, Config
+from zoo.config._statements import Everywhere, same_value
 from zoo.experiments.base import ExperimentFactory
 
 Seed = Annotated[int, Range(0, 2**63 - 1)]
@@ -21,8 +22,15 @@ _FREE_TO_CHANGE = ("run.device", "run.threads", "run.checkpoint_seconds")
 class RunSettings:
     """One run: its experiment, budget and seed.
 
-    `device` is `'auto'` (a GPU if there is one) or a torch device. `evaluations` counts the points of
-    the accuracy curve. `quoted` names published figures to print beside the run's own.
+    Args:
+        experiment: What is trained and scored.
+        steps: The budget: updates on a data set, or frames in a world.
+        seed: Seeds the weights, the batches, the episodes and generated data.
+        device: A torch device, or `'auto'` for a GPU if there is one.
+        threads: The threads that the run computes with.
+        checkpoint_seconds: The time between checkpoints.
+        evaluations: The number of points on the accuracy curve.
+        quoted: Names published figures, to print beside the run's own.
     """
 
     experiment: ExperimentFactory
@@ -43,11 +51,11 @@ def overrides(
     steps: int | None = None,
 ) -> list[Bind]:
     """What the command line's flags mean in gin."""
-    binds = []
+    binds: list[Bind] = []
     if data is not None:
         path = str(Path(data).expanduser().resolve())
         binds += [
-            Bind("experiment.gscan.data = @data.file", "--data"),
+            Everywhere("data.file", "--data"),
             Bind(f"data.file.path = {path!r}", "--data"),
         ]
     binds += map(Bind, bindings)
@@ -64,12 +72,21 @@ def identity(config: Config) -> dict[str, str]:
 
 def differences(stored: Config, wanted: Config) -> list[str]:
     """The bindings by which two configs would give different runs."""
-    old, new = identity(stored), identity(wanted)
+    changes = _changes(identity(stored), identity(wanted)).items()
+    # A swap comes first. The settings that come and go with its parts follow.
     return [
-        f"{name} is {old[name]} there and {new[name]} here"
-        for name in old
-        if name in new and old[name] != new[name]
+        f"{name} is {old or 'not set'} there and {new or 'not set'} here"
+        for name, (old, new) in sorted(changes, key=lambda change: None in change[1])
     ]
+
+
+def _changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, tuple[str | None, str | None]]:
+    """Each binding that differs in more than its spelling, as it is on both sides. None means absent."""
+    return {
+        name: (old.get(name), new.get(name))
+        for name in {**old, **new}
+        if name not in old or name not in new or not same_value(old[name], new[name])
+    }
 
 
 def choose_device(name: str) -> torch.device:

@@ -3,18 +3,18 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any
 
 import numpy as np
 
-from registry import Count, register, suggest
+from registry import Count, Kind, register, suggest
 from zoo.errors import ZooError
 from zoo.experiments._episodes import play
 from zoo.experiments._scores import score, score_groups
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
 from zoo.learning.actors import Arena
-from zoo.learning.base import Learner, LearnerFactory
+from zoo.learning.base import Learner
 from zoo.learning.reinforcement import VTrace
 from zoo.models.agent import Agent, AgentFactory
 from zoo.worlds.base import WorldFactory
@@ -22,13 +22,19 @@ from zoo.worlds.grid.world import GridWorld
 from zoo.worlds.tasks import SPLITS
 
 _SEARCHED_FOR_FAILURES = 500
+_LearnerFactory = Annotated[Callable[[Agent, Arena], Learner], Kind("learner")]
 
 
 @register("experiment", "situated")
 class SituatedExperiment(Experiment):
     """An agent in a world, scored without help on fixed, seeded episodes of each split.
 
-    `episodes` are played for the final scores, and `monitored` for each point of the learning curve.
+    Args:
+        world: Where the agent acts.
+        agent: The model.
+        learner: What trains it.
+        episodes: The episodes of each split that are played for the final scores.
+        monitored: Those that are played for each point of the learning curve.
     """
 
     model: Agent
@@ -39,7 +45,7 @@ class SituatedExperiment(Experiment):
         *,
         world: WorldFactory = GridWorld,
         agent: AgentFactory = Agent,
-        learner: LearnerFactory = VTrace,
+        learner: _LearnerFactory = VTrace,
         episodes: Count = 1000,
         monitored: Count = 200,
     ) -> None:
@@ -47,6 +53,7 @@ class SituatedExperiment(Experiment):
         self._episodes, self._monitored = episodes, monitored
         with contextlib.closing(world(1, "train")) as sample:
             self.model, self._at_once = agent(sample.spaces).to(context.device), sample.episodes_at_once
+            self._headline = sample.headline
         if context.spec is not None and context.spec != self.spec():
             raise ZooError("the world's words, actions or frame size have changed since this run was trained")
 
@@ -65,10 +72,7 @@ class SituatedExperiment(Experiment):
 
     def monitor(self) -> dict[str, float]:
         metrics = self.evaluate(Selection(episodes=self._monitored))
-        return {
-            split: scores["collected" if "collected" in scores else "accuracy"]
-            for split, scores in metrics.items()
-        }
+        return {split: scores[self._headline] for split, scores in metrics.items()}
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
         selection = selection or Selection()
@@ -92,7 +96,7 @@ class SituatedExperiment(Experiment):
     def watch(
         self, selection: Selection, *, failures: bool = False, command: str | None = None
     ) -> Iterator[Clip]:
-        from zoo.experiments._drawing import episode_frames, verdict
+        from zoo.drawing._frames import episode_frames, verdict
 
         count = selection.episodes or 1
         for split in _splits(selection)[: None if command is None else 1]:

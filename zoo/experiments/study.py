@@ -1,6 +1,5 @@
 """A study: named conditions times seeds, and the tables and tests to make of them."""
 
-import ast
 import itertools
 import os
 import re
@@ -10,9 +9,12 @@ from dataclasses import KW_ONLY, asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import msgspec
+
 from registry import ConfigError, Fraction, Kind, register, suggest
 from zoo._storage import read_document, write_document
 from zoo.config import Bind, Config, binds, find_config, load_config, portable_name
+from zoo.config._statements import parse_list
 from zoo.experiments.folder import FORMAT, RunFolder
 from zoo.experiments.settings import Seed, overrides
 
@@ -26,7 +28,12 @@ _NAME = re.compile(r"\w[\w.,=+-]{0,119}")
 class Table:
     """A table of a study, with a row for each condition and a column for each split. Empty means all.
 
-    `quoted` adds rows of published figures to those that the conditions name themselves.
+    Args:
+        title: Its heading.
+        conditions: The conditions to show.
+        splits: The splits to show.
+        metric: The score in its cells.
+        quoted: Rows of published figures to add to those that the conditions name themselves.
     """
 
     title: str = "Accuracy"
@@ -39,10 +46,15 @@ class Table:
 @register("settings", "study")
 @dataclass(frozen=True, kw_only=True)
 class StudySettings:
-    """Conditions times seeds. A condition lists gin files and bindings, read in order.
+    """Conditions times seeds.
 
-    Each of `tests` is `(condition, condition, split, metric)`, compared by Student's t-test. A test
-    stays open unless both conditions reach `learned` on their training split.
+    Args:
+        conditions: Each name's gin files and bindings, read in order.
+        title: The heading of the report.
+        seeds: The seeds that every condition is run with.
+        tables: The report's tables.
+        tests: Comparisons by Student's t-test, each `(condition, condition, split, metric)`.
+        learned: A test stays open unless both conditions reach this score on their training split.
     """
 
     conditions: Mapping[str, Sequence[str]]
@@ -140,9 +152,8 @@ class Study:
     def open(cls, root: Path) -> "Study":
         content = read_document(root / MANIFEST, FORMAT, required=("conditions", "seeds", "tables"))
         try:
-            content["tables"] = [Table(**table) for table in content["tables"]]
-            return cls(**content)
-        except TypeError as error:
+            return msgspec.convert(content, cls)
+        except msgspec.ValidationError as error:
             raise ConfigError(f"{root / MANIFEST}: not a study's manifest: {error}") from None
 
 
@@ -192,16 +203,9 @@ def _slug(text: str) -> str:
 
 def _swept(study: Study, sweep: str) -> Study:
     name, _, text = (part.strip() for part in sweep.partition("="))
-    try:  # Python's parser finds the commas. `@` and `%` become signs, which it accepts in their place.
-        masked = re.sub("[@%]", "-", text)
-        items = ast.parse(masked, mode="eval").body.elts  # type: ignore[attr-defined]
-        values = [text.encode()[item.col_offset : item.end_col_offset].decode() for item in items]
-    except (SyntaxError, AttributeError, ValueError, RecursionError):
-        values = []
-    if not values or "\n" in text:
-        raise ConfigError(
-            f"--sweep {sweep!r}: write a name and a list on one line, as in 'run.steps = [100, 200]'"
-        )
+    values = parse_list(text)
+    if not values:
+        raise ConfigError(f"--sweep {sweep!r}: write a name and a list, as in 'run.steps = [100, 200]'")
     if name.endswith("run.seed"):
         raise ConfigError(f"--sweep {sweep!r}: a study sets the seed itself; use --seeds")
     labels = [f"{_slug(name.rpartition('.')[2])}={_slug(value)}" for value in values]

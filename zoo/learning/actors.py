@@ -2,19 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from registry import Count, Kind, Natural, register
-from zoo.models.agent import Agent
-from zoo.worlds.base import World
+from zoo.learning._arena import Arena
 
-
-class Arena(NamedTuple):
-    """What an agent learns in. The factories can be pickled, so other processes can build their own."""
-
-    world: Callable[[int], World]  # Takes the number of episodes, and draws training instructions only.
-    agent: Callable[..., Agent]
-    steps: int  # The whole run's budget.
+__all__ = ["Actors", "ActorsFactory", "Arena", "LocalActors", "RayActors"]
 
 
 class Actors:
@@ -24,7 +17,7 @@ class Actors:
         raise NotImplementedError
 
 
-ActorsFactory = Annotated[Callable[..., Actors], Kind("actors")]
+ActorsFactory = Annotated[Callable[[], Actors], Kind("actors")]
 
 
 @register("actors", "local")
@@ -42,8 +35,12 @@ class LocalActors(Actors):
 class RayActors(Actors):
     """Acts in `count` Ray actors, each with its own worlds and collector, which send whole unrolls.
 
-    Each has one unroll in flight at most. `address` names a cluster; None starts one on this machine.
-    A dead actor is replaced, up to `restarts` times in a row.
+    Each has one unroll in flight at most.
+
+    Args:
+        count: The number of actors. Each takes a core.
+        address: The cluster to join. None starts one on this machine.
+        restarts: How many times in a row a dead actor is replaced.
     """
 
     count: Count = 2

@@ -7,9 +7,9 @@ from registry import Kind
 
 
 class Learner:
-    """Changes a model's weights, a stretch of steps at a time.
+    """Changes a model's weights, a few steps at a time. Built from `(model, training set or arena)`.
 
-    The run seeds torch before each stretch. A learner that takes all of its randomness from torch
+    The run seeds torch, and checkpoints its generator. A learner that takes all of its randomness from torch
     therefore resumes exactly.
     """
 
@@ -31,4 +31,4 @@ class Learner:
         """Release processes and simulators."""
 
 
-LearnerFactory = Annotated[Callable[..., Learner], Kind("learner")]
+LearnerFactory = Annotated[Callable[[Any, Any], Learner], Kind("learner")]

@@ -1,6 +1,6 @@
 """Section 4.4's classifier, which sees only an episode's first frame."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,14 @@ from torch.nn.functional import cross_entropy
 
 from registry import ConfigError, Count, register
 from zoo.components.regularizers import penalties
+from zoo.learning._limits import check_frames
 from zoo.learning.actors import Arena
 from zoo.learning.base import Learner
+from zoo.learning.losses._group import LossGroup
+from zoo.learning.losses.base import LossFactory, Update
 from zoo.learning.optimizers import Adam, OptimizerFactory
 from zoo.models.agent import Agent
-from zoo.worlds.base import World
+from zoo.worlds.base import EXPERT, World
 
 
 def classify(agent: Agent, world: World, rows: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -26,37 +29,59 @@ def classify(agent: Agent, world: World, rows: np.ndarray) -> tuple[Tensor, Tens
 
 @register("learner", "classifier")
 class FirstFrame(Learner):
-    """Learns to say which of two objects is meant, from fresh first frames of training episodes."""
+    """Learns to say which of two objects is meant, from fresh first frames of training episodes.
+
+    Args:
+        batch_size: The frames in an update.
+        optimizer: The optimizer.
+        auxiliary_losses: Further terms of the loss.
+    """
 
     unit = "frames"
+    lacks = (EXPERT,)
 
     def __init__(
-        self, agent: Agent, arena: Arena, *, batch_size: Count = 64, optimizer: OptimizerFactory = Adam
+        self,
+        agent: Agent,
+        arena: Arena,
+        *,
+        batch_size: Count = 64,
+        optimizer: OptimizerFactory = Adam,
+        auxiliary_losses: Sequence[LossFactory] = (),
     ) -> None:
         if not isinstance(arena, Arena) or agent.head.acts:
             raise ConfigError("learner.classifier needs a situated agent with @head.classifier")
+        check_frames(agent, batch_size, "batch_size")
         self._agent, self._world, self.steps_per_update = agent, arena.world(batch_size), batch_size
-        self._optimizer = optimizer(agent.parameters())
+        self._losses = LossGroup(agent, [loss(agent) for loss in auxiliary_losses])
+        self._optimizer = optimizer(self._losses.parameters())
+        self._seeded_under: int | None = None
         self._world.reset(self._world.rows[:1])
         self._world.sides(self._world.rows[:1])  # Refuses a world that has none, before the run begins.
 
     def train(self, start: int, stop: int) -> dict[str, float]:
-        self._agent.train()
-        self._world.seed(int(torch.randint(2**62, ())))
-        losses = []
-        for _ in range(math.ceil((stop - start) / self.steps_per_update)):
-            self._world.reset(self._world.rows)
-            with penalties(self._agent) as charges:
-                loss = cross_entropy(*classify(self._agent, self._world, self._world.rows))
-            self._optimizer.step(sum(charges, loss))
-            losses.append(loss.item())
-        return {"loss": float(np.mean(losses))}
+        agent, world, losses = self._agent.train(), self._world, self._losses
+        if self._seeded_under != torch.initial_seed():  # The episodes follow each new seed of torch's.
+            self._seeded_under = torch.initial_seed()
+            world.seed(int(torch.randint(2**62, ())))
+        records = []
+        for _ in range(start, stop, self.steps_per_update):
+            world.reset(world.rows)
+            with penalties(agent) as charges, losses.watching() as outputs:
+                loss = cross_entropy(*classify(agent, world, world.rows))
+            labels = {name: label(world, world.rows) for name, label in losses.labelers.items()}
+            on_device = {name: torch.tensor(array).to(loss.device) for name, array in labels.items()}
+            terms = losses.terms(Update(outputs), on_device)
+            self._optimizer.step(sum(charges + losses.weighted(terms), loss))
+            records.append(torch.stack([loss, *terms.values()]).detach())
+        return dict(zip(["loss", *terms], torch.stack(records).mean(0).tolist(), strict=True))
 
     def state_dict(self) -> dict[str, Any]:
-        return self._optimizer.state_dict()
+        return self._optimizer.state_dict() | self._losses.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._optimizer.load_state_dict(state)
+        self._losses.load_state_dict(state)
 
     def close(self) -> None:
         self._world.close()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from registry import Fraction, Kind, NonNegative, Positive, register
+from zoo.worlds.base import EXPERT
 
 
 class Help(NamedTuple):
@@ -20,12 +21,14 @@ class Guidance:
         raise NotImplementedError
 
 
-GuidanceFactory = Annotated[Callable[..., Guidance], Kind("guidance")]
+GuidanceFactory = Annotated[Callable[[], Guidance], Kind("guidance")]
 
 
 @register("guidance", "none")
 class NoGuidance(Guidance):
     """Reward alone."""
+
+    lacks = (EXPERT,)
 
     def __call__(self, progress: float) -> Help:
         return Help()
@@ -34,13 +37,16 @@ class NoGuidance(Guidance):
 @register("guidance", "expert")
 @dataclass(frozen=True, kw_only=True)
 class ExpertGuidance(Guidance):
-    """Adds a loss for straying from the expert's actions, on the agent's own states.
+    """DAgger: adds a behaviour cloning loss towards the expert's actions, on the agent's own states.
 
-    The weight falls in a line to zero at the fraction `until` of the run; None keeps it. `drive` lets
-    the expert take some steps itself, and falls to zero at `drive_until`.
-
-    `point` weighs a second loss, which fades with the first. The expert points at the object that is asked
-    for and at its receptacle, and the first two heads of `fusion.attention` learn to look there.
+    Args:
+        weight: The weight of that loss at the start of the run.
+        until: The fraction of the run at which `weight` and `point` have fallen in a line to zero. None
+            keeps them.
+        drive: The chance that the expert picks the action at the start of the run: DAgger's mixing rate.
+        drive_until: The fraction of the run at which that chance has fallen to zero.
+        point: The weight of `loss.pointing` at the start of the run. The expert points at the object that is
+            asked for and at its receptacle, and two heads of `fusion.attention` learn to look there.
     """
 
     weight: NonNegative = 1.0

@@ -7,36 +7,49 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor, nn
 
-from registry import Count, Fraction, Kind, Positive, register
+from registry import Count, Fraction, Kind, NonNegative, Positive, Sense, register
 from zoo.errors import Diverged
+
+_Parameters = Iterable[nn.Parameter] | Iterable[dict[str, Any]]
 
 
 class Optimizer:
-    """Built from `(parameters)`. The rate is multiplied by `decay` every `decay_every` updates."""
+    """Built from `(parameters)`: a model's, or groups of them with their own options, as torch takes them.
+
+    Args:
+        learning_rate: The step size at the start, for groups that give none.
+        decay: The factor on the learning rate after every `decay_every` updates.
+        decay_every: The updates between decays.
+        clip_norm: The gradient's norm over all groups is cut down to this. None leaves it.
+    """
 
     def __init__(
         self, inner: torch.optim.Optimizer, decay: float, decay_every: int, clip_norm: float | None
     ) -> None:
         self._inner, self._decay, self._decay_every, self._clip_norm = inner, decay, decay_every, clip_norm
-        self._parameters = inner.param_groups[0]["params"]
-        self._rate = inner.param_groups[0]["lr"]
+        self._parameters = [parameter for group in inner.param_groups for parameter in group["params"]]
+        self._rates = [group["lr"] for group in inner.param_groups]
         self.updates = 0
 
     def step(self, loss: Tensor, scale: float = 1.0) -> None:
-        """Descend on `loss`, with the rate multiplied by `scale`."""
+        """Take one update on `loss`, with the rate multiplied by `scale`."""
         for parameter in self._parameters:
             parameter.grad = None
         loss.backward()
         gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
         norm = torch.linalg.vector_norm(torch.cat([gradient.flatten() for gradient in gradients]))
-        if not math.isfinite(loss.item() + norm.item()):
+        length = (norm + 0 * loss.detach()).item()  # One copy from the device checks both.
+        if not math.isfinite(length):
             raise Diverged(f"the loss or its gradient is not finite at update {self.updates + 1:,}")
-        if self._clip_norm is not None and norm.item() > self._clip_norm:
-            nn.utils.clip_grads_with_norm_(self._parameters, self._clip_norm, norm, foreach=True)
-        decays = self.updates // self._decay_every
-        self._inner.param_groups[0]["lr"] = scale * self._rate * self._decay**decays
+        if self._clip_norm is not None and length > self._clip_norm:
+            nn.utils.clip_grads_with_norm_(self._parameters, self._clip_norm, norm)
+        for group, rate in zip(self._inner.param_groups, self._rates, strict=True):
+            group["lr"] = scale * rate * self._decayed(self.updates)
         self._inner.step()
         self.updates += 1
+
+    def _decayed(self, updates: int) -> float:
+        return self._decay ** (updates // self._decay_every)
 
     def state_dict(self) -> dict[str, Any]:
         return {"inner": self._inner.state_dict(), "updates": self.updates}
@@ -46,16 +59,20 @@ class Optimizer:
         self.updates = state["updates"]
 
 
-OptimizerFactory = Annotated[Callable[..., Optimizer], Kind("optimizer")]
+OptimizerFactory = Annotated[Callable[[_Parameters], Optimizer], Kind("optimizer")]
 
 
 @register("optimizer", "adam")
 class Adam(Optimizer):
-    """Adam, with stepwise exponential decay and clipping by the gradient's norm."""
+    """Adam, with stepwise exponential decay and clipping by the gradient's norm.
+
+    Args:
+        epsilon: Added to the root of the second moment, before dividing by it.
+    """
 
     def __init__(
         self,
-        parameters: Iterable[nn.Parameter],
+        parameters: _Parameters,
         *,
         learning_rate: Positive = 0.001,
         decay: Fraction = 1.0,
@@ -67,13 +84,43 @@ class Adam(Optimizer):
         super().__init__(inner, decay, decay_every, clip_norm)
 
 
-@register("optimizer", "rmsprop")
-class RMSProp(Optimizer):
-    """RMSProp, which V-trace was introduced with."""
+@register("optimizer", "adamw")
+class AdamW(Optimizer):
+    """Adam with decoupled weight decay.
+
+    Args:
+        epsilon: Added to the root of the second moment, before dividing by it.
+        weight_decay: Each update shrinks the weights by this times the learning rate.
+    """
 
     def __init__(
         self,
-        parameters: Iterable[nn.Parameter],
+        parameters: _Parameters,
+        *,
+        learning_rate: Positive = 0.001,
+        decay: Fraction = 1.0,
+        decay_every: Count = 100,
+        clip_norm: Positive | None = 1.0,
+        epsilon: Positive = 1e-8,
+        weight_decay: NonNegative = 0.01,
+    ) -> None:
+        inner = torch.optim.AdamW(
+            parameters, learning_rate, eps=epsilon, weight_decay=weight_decay, fused=True
+        )
+        super().__init__(inner, decay, decay_every, clip_norm)
+
+
+@register("optimizer", "rmsprop")
+class RMSProp(Optimizer):
+    """RMSProp, which V-trace was introduced with.
+
+    Args:
+        epsilon: Added to the root of the second moment, before dividing by it.
+    """
+
+    def __init__(
+        self,
+        parameters: _Parameters,
         *,
         learning_rate: Positive = 0.0006,
         decay: Fraction = 1.0,
@@ -90,7 +137,10 @@ class _Orthogonal(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
+        for group in self.param_groups:
+            self._update(group)
+
+    def _update(self, group: dict[str, Any]) -> None:
         for parameter in group["params"]:
             if (gradient := parameter.grad) is None:
                 continue
@@ -118,13 +168,18 @@ class Muon(Optimizer):
     """Muon: Nesterov momentum, with each matrix's update orthogonalized.
 
     Every parameter is treated so: a kernel as one row for each output, and a vector as a single row.
+
+    Args:
+        learning_rate: The size of an orthogonalized update. It does not compare with Adam's rate, so a swap
+            carries neither over.
+        momentum: The share of the earlier momentum that each update keeps.
     """
 
     def __init__(
         self,
-        parameters: Iterable[nn.Parameter],
+        parameters: _Parameters,
         *,
-        learning_rate: Positive = 0.02,
+        learning_rate: Annotated[Positive, Sense("orthogonal update")] = 0.02,
         momentum: Fraction = 0.9,
         decay: Fraction = 1.0,
         decay_every: Count = 100,

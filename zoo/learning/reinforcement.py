@@ -1,160 +1,166 @@
-"""Learners that drive tianshou's trainer. Tianshou loads only when one is built."""
+"""Learners that train an agent, memory included, on sequences. Tianshou loads only when one is built."""
 
-import math
-from collections import Counter
+import functools
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Any
 
-import numpy as np
-
 from registry import ConfigError, Count, Fraction, NonNegative, Positive, register
-from zoo.learning._pointing import attention_of
+from zoo.learning._limits import check_frames
 from zoo.learning.actors import ActorsFactory, Arena, LocalActors
 from zoo.learning.base import Learner
-from zoo.learning.guidance import Guidance, GuidanceFactory, NoGuidance
-from zoo.learning.optimizers import Adam, OptimizerFactory
+from zoo.learning.guidance import GuidanceFactory, NoGuidance
+from zoo.learning.losses._group import LossGroup
+from zoo.learning.losses.base import LossFactory
+from zoo.learning.losses.pointing import Pointing
+from zoo.learning.optimizers import Adam, Optimizer, OptimizerFactory
 from zoo.models.agent import Agent
 
 
+def _require_acting(learner: Learner, agent: Agent, arena: Arena) -> None:
+    name = type(learner).__name__
+    if not isinstance(arena, Arena):
+        raise ConfigError(f"the learner {name} needs a world, and this experiment has a data set")
+    if not agent.head.acts:
+        raise ConfigError(
+            f"the learner {name} needs a head that acts; a classifier head goes with @learner.classifier"
+        )
+
+
+def _cooled(progress: float, cooldown: float) -> float:
+    """The factor on the learning rate, at a fraction `progress` of the run."""
+    return min(max((1 - progress) / cooldown, 0.0), 1.0) if cooldown else 1.0
+
+
+@dataclass(eq=False, repr=False)
 class _OnPolicy(Learner):
-    """A step is one frame. An update takes `envs * unroll` of them, so a budget is rounded up to that."""
+    """A step is one frame. An update takes `envs * unroll` of them, so a budget is rounded up to that.
+
+    Args:
+        envs: The episodes that are stepped together.
+        unroll: The steps of each that go into an update. The memory is trained through as many.
+        discount: The discount on later rewards, gamma.
+        trace_decay: The decay of the trace, lambda as in generalized advantage estimation (GAE).
+        policy_weight: The weight of the policy gradient in the loss.
+        value_weight: The weight of the value's squared error.
+        entropy_weight: The weight of the bonus for the policy's entropy.
+        cooldown: The last fraction of the run, over which the learning rate falls in a line to zero.
+        optimizer: The optimizer.
+        guidance: The help that a scripted expert gives.
+        actors: Where the episodes are played.
+        auxiliary_losses: Further terms of the loss.
+    """
+
+    agent: InitVar[Agent]
+    arena: InitVar[Arena]
+    _: KW_ONLY
+    envs: Count = 128
+    unroll: Count = 10
+    discount: Fraction = 0.95
+    trace_decay: Fraction = 1.0
+    policy_weight: NonNegative = 1.0
+    value_weight: NonNegative = 0.5
+    entropy_weight: NonNegative = 0.01
+    cooldown: Fraction = 0.0
+    optimizer: OptimizerFactory = Adam
+    guidance: GuidanceFactory = NoGuidance
+    actors: ActorsFactory = LocalActors
+    auxiliary_losses: Sequence[LossFactory] = ()
 
     unit = "frames"
 
-    def __init__(
-        self, algorithm: Any, collector: Any, guidance: Guidance, steps: int, cooldown: float
-    ) -> None:
+    def __post_init__(self, agent: Agent, arena: Arena) -> None:
+        _require_acting(self, agent, arena)
+        self._guide, self._budget, self.steps_per_update = (
+            self.guidance(),
+            arena.steps,
+            self.envs * self.unroll,
+        )
+        check_frames(agent, self.steps_per_update, "envs times unroll")
+        losses = [loss(agent) for loss in self.auxiliary_losses]
+        if self._guide(0).point:
+            Pointing(agent)  # Refuses an agent that cannot be taught where to look, before the run begins.
+            if any(isinstance(loss, Pointing) for loss in losses):
+                raise ConfigError("the guidance already points; drop @loss.pointing, or set its point to 0")
+        self._losses = LossGroup(agent, losses)
+
         from tianshou.trainer import OnPolicyTrainerParams
 
-        self.algorithm, self.collector, self.steps_per_update = algorithm, collector, collector.buffer.maxsize
-        self._guidance, self._steps, self._cooldown, self._started = guidance, steps, cooldown, False
-        self._trainer = algorithm.create_trainer(
-            OnPolicyTrainerParams(
-                training_collector=collector,
-                collection_step_num_env_steps=self.steps_per_update,
-                batch_size=None,
-                training_fn=self._before_collecting,
-                verbose=False,
-                show_progress=False,
-            )
+        from zoo.learning._training import Training
+        from zoo.learning.onpolicy.algorithms import Objective
+        from zoo.learning.onpolicy.policy import AgentPolicy
+
+        policy = AgentPolicy(agent)
+        weights = self.policy_weight, self.value_weight, self.entropy_weight
+        objective = Objective(self.discount, self.trace_decay, *weights)
+        self.algorithm = self._algorithm(policy, self.optimizer(self._losses.parameters()), objective)
+        self.algorithm.losses = self._losses
+        self.collector = self.actors().collector(policy, arena, self.envs, self.unroll)
+        self.collector.labelers = self._losses.labelers
+        params = functools.partial(OnPolicyTrainerParams, training_collector=self.collector, batch_size=None)
+        self._training = Training(
+            lambda **common: self.algorithm.create_trainer(params(**common)),
+            self.steps_per_update,
+            self._schedule,
         )
+
+    def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
+        raise NotImplementedError
+
+    def _schedule(self, step: int) -> None:
+        self.collector.help = self.algorithm.help = self._guide(step / self._budget)
+        self.algorithm.rate_scale = _cooled(step / self._budget, self.cooldown)
 
     def train(self, start: int, stop: int) -> dict[str, float]:
-        if not self._started:
-            self._trainer.reset()
-            self._started = True
-        updates = math.ceil((stop - start) / self.steps_per_update)
-        self._step, self._trainer.params.epoch_num_steps = start, updates * self.steps_per_update
-        self.algorithm.totals, self.collector.totals = Counter(), Counter()
-        self._trainer.execute_epoch()
-        learnt, gathered = self.algorithm.totals, self.collector.totals
-        values = {name: total / learnt["updates"] for name, total in learnt.items() if name != "updates"}
-        if gathered["episodes"]:
-            values |= {name: gathered[name] / gathered["episodes"] for name in ("return", "episode_length")}
-        if "policy_lag" in gathered:
-            values |= {
-                "policy_lag": gathered["policy_lag"] / updates,
-                "actors_replaced": gathered["actors_replaced"],
-            }
-        return values
-
-    def _before_collecting(self, epoch: int, env_step: int) -> None:
-        progress, self._step = self._step / self._steps, self._step + self.steps_per_update
-        self.collector.help = self.algorithm.help = self._guidance(progress)
-        self.algorithm.rate_scale = (
-            float(np.clip((1 - progress) / self._cooldown, 0, 1)) if self._cooldown else 1.0
-        )
+        return self._training.run(start, stop)
 
     def state_dict(self) -> dict[str, Any]:
-        return self.algorithm.optimizer.state_dict()
+        return self.algorithm.optimizer.state_dict() | self._losses.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.algorithm.optimizer.load_state_dict(state)
+        self._losses.load_state_dict(state)
 
     def close(self) -> None:
         self.collector.close()
 
 
-def _policy(agent: Agent, arena: Arena, guidance: Guidance, name: str) -> Any:
-    if not isinstance(arena, Arena):
-        raise ConfigError(f"learner.{name} needs a world, and this experiment has a data set")
-    if not agent.head.acts:
-        raise ConfigError(
-            f"learner.{name} needs a head that acts; a classifier head goes with @learner.classifier"
-        )
-    if guidance(0).point:
-        attention_of(agent.fusion)  # Refuses any other fusion.
-    from zoo.learning.onpolicy.policy import AgentPolicy
-
-    return AgentPolicy(agent)
-
-
 @register("learner", "vtrace")
+@dataclass(eq=False, repr=False, kw_only=True)
 class VTrace(_OnPolicy):
-    """Section 2: an actor-critic whose updates are importance-weighted against policy lag.
+    """Section 2: IMPALA's actor-critic, whose updates V-trace weights by importance against policy lag.
 
-    The learning rate falls in a line to zero over the last `cooldown` of the run.
+    Args:
+        rho_clip: The cap on the importance ratio of each step's error, rho-bar.
+        trace_clip: The cap on the ratios in the trace, c-bar.
     """
 
-    def __init__(
-        self,
-        agent: Agent,
-        arena: Arena,
-        *,
-        envs: Count = 128,
-        unroll: Count = 10,
-        discount: Fraction = 0.95,
-        trace_decay: Fraction = 1.0,
-        rho_clip: Positive = 1.0,
-        trace_clip: Positive = 1.0,
-        policy_weight: NonNegative = 1.0,
-        value_weight: NonNegative = 0.5,
-        entropy_weight: NonNegative = 0.01,
-        cooldown: Fraction = 0.0,
-        optimizer: OptimizerFactory = Adam,
-        guidance: GuidanceFactory = NoGuidance,
-        actors: ActorsFactory = LocalActors,
-    ) -> None:
-        guide = guidance()
-        policy = _policy(agent, arena, guide, "vtrace")
-        from zoo.learning.onpolicy.algorithms import Objective, VTraceAlgorithm
+    rho_clip: Positive = 1.0
+    trace_clip: Positive = 1.0
 
-        objective = Objective(discount, trace_decay, policy_weight, value_weight, entropy_weight)
-        algorithm = VTraceAlgorithm(policy, optimizer(agent.parameters()), objective, rho_clip, trace_clip)
-        super().__init__(
-            algorithm, actors().collector(policy, arena, envs, unroll), guide, arena.steps, cooldown
-        )
+    def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
+        from zoo.learning.onpolicy.algorithms import VTraceAlgorithm
+
+        return VTraceAlgorithm(policy, optimizer, objective, self.rho_clip, self.trace_clip)
 
 
 @register("learner", "ppo")
+@dataclass(eq=False, repr=False, kw_only=True)
 class PPO(_OnPolicy):
-    """Proximal policy optimization on whole sequences, so that it trains the memory too."""
+    """Proximal policy optimization on whole sequences, so that it trains the memory too.
 
-    def __init__(
-        self,
-        agent: Agent,
-        arena: Arena,
-        *,
-        envs: Count = 128,
-        unroll: Count = 10,
-        discount: Fraction = 0.95,
-        trace_decay: Fraction = 0.95,
-        clip: Positive = 0.2,
-        epochs: Count = 2,
-        minibatches: Count = 2,
-        policy_weight: NonNegative = 1.0,
-        value_weight: NonNegative = 0.5,
-        entropy_weight: NonNegative = 0.01,
-        cooldown: Fraction = 0.0,
-        optimizer: OptimizerFactory = Adam,
-        guidance: GuidanceFactory = NoGuidance,
-        actors: ActorsFactory = LocalActors,
-    ) -> None:
-        guide = guidance()
-        policy = _policy(agent, arena, guide, "ppo")
-        from zoo.learning.onpolicy.algorithms import Objective, PPOAlgorithm
+    Args:
+        clip: How far the ratio of the new policy to the old may move from 1, epsilon.
+        epochs: The passes over each unroll.
+        minibatches: The updates in a pass, each on a share of the episodes.
+    """
 
-        objective = Objective(discount, trace_decay, policy_weight, value_weight, entropy_weight)
-        algorithm = PPOAlgorithm(policy, optimizer(agent.parameters()), objective, clip, epochs, minibatches)
-        super().__init__(
-            algorithm, actors().collector(policy, arena, envs, unroll), guide, arena.steps, cooldown
-        )
+    trace_decay: Fraction = 0.95
+    clip: Positive = 0.2
+    epochs: Count = 2
+    minibatches: Count = 2
+
+    def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
+        from zoo.learning.onpolicy.algorithms import PPOAlgorithm
+
+        return PPOAlgorithm(policy, optimizer, objective, self.clip, self.epochs, self.minibatches)

@@ -7,7 +7,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import torch
 
-from registry import Fraction, Kind, register
+from registry import Fraction, Kind, Needs, register
+
+_SEVERAL_OUTPUTS = "a model with several outputs"
 
 
 class Draw(NamedTuple):
@@ -25,7 +27,7 @@ class Sampler:
         raise NotImplementedError
 
 
-SamplerFactory = Annotated[Callable[..., Sampler], Kind("sampler")]
+SamplerFactory = Annotated[Callable[[np.ndarray], Sampler], Kind("sampler")]
 
 
 @register("sampler", "uniform")
@@ -44,11 +46,21 @@ class Uniform(Sampler):
 class Balanced(Uniform):
     """Tops up every rare label to `share` of each batch, and draws the rest uniformly.
 
-    Top-ups never take more than half of a batch. With `focused`, a top-up trains only the output that has
-    the rare label, so a rare word does not soak up what else happens to be true of its few examples.
+    Top-ups never take more than half of a batch.
+
+    Args:
+        share: The fraction of a batch under which a label counts as rare, and to which it is raised.
+        focused: Whether a top-up trains only the output that has the rare label, so that a rare word does not
+            soak up what else happens to be true of its few examples.
     """
 
-    def __init__(self, labels: np.ndarray, *, share: Fraction = 0.02, focused: bool = False) -> None:
+    def __init__(
+        self,
+        labels: np.ndarray,
+        *,
+        share: Fraction = 0.02,
+        focused: Annotated[bool, Needs(_SEVERAL_OUTPUTS)] = False,
+    ) -> None:
         super().__init__(labels)
         frequency = np.bincount(labels[labels >= 0]) / len(labels)
         rare = np.flatnonzero((frequency > 0) & (frequency < share))

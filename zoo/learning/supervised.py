@@ -1,14 +1,18 @@
 """Gradient descent on a fixed set of labelled rows."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from registry import ConfigError, Count, register
+from registry import ConfigError, Range, register
 from zoo.components.regularizers import penalties
+from zoo.learning._limits import MAX_BATCH
 from zoo.learning.base import Learner
+from zoo.learning.losses._group import LossGroup
+from zoo.learning.losses.base import LossFactory, Update
 from zoo.learning.optimizers import Adam, OptimizerFactory
 from zoo.learning.samplers import Draw, SamplerFactory, Uniform
 
@@ -22,37 +26,50 @@ class Lessons(NamedTuple):
 
 @register("learner", "supervised")
 class Supervised(Learner):
-    """Minimises a data set's loss plus the regularizers' penalties."""
+    """Minimises a data set's loss plus the regularizers' penalties.
+
+    Args:
+        batch_size: The rows in an update.
+        optimizer: The optimizer.
+        sampler: What picks the rows.
+        auxiliary_losses: Further terms of the loss.
+    """
 
     def __init__(
         self,
         model: nn.Module,
         lessons: Lessons,
         *,
-        batch_size: Count = 256,
+        batch_size: Annotated[int, Range(1, MAX_BATCH)] = 256,
         optimizer: OptimizerFactory = Adam,
         sampler: SamplerFactory = Uniform,
+        auxiliary_losses: Sequence[LossFactory] = (),
     ) -> None:
         if not isinstance(lessons, Lessons):
             raise ConfigError("learner.supervised needs a data set, and this experiment has a world")
         self._model, self._loss, self._batch_size = model, lessons.loss, batch_size
-        self._optimizer = optimizer(model.parameters())
+        self._losses = LossGroup(model, [loss(model) for loss in auxiliary_losses])
+        if self._losses.labelers:
+            raise ConfigError(f"{min(self._losses.labelers)} takes its labels from a world, not a data set")
+        self._optimizer = optimizer(self._losses.parameters())
         self._sampler = sampler(lessons.labels)
 
     def train(self, start: int, stop: int) -> dict[str, float]:
         self._model.train()
-        losses = totals = 0.0
-        with penalties(self._model) as charges:
+        records = []
+        with penalties(self._model) as charges, self._losses.watching() as outputs:
             for _ in range(start, stop):
                 charges.clear()
                 loss = self._loss(self._sampler.draw(self._batch_size))
-                total = sum(charges, loss)
-                self._optimizer.step(total)
-                losses, totals = losses + loss.item(), totals + total.item()
-        return {"loss": losses / (stop - start), "penalty": (totals - losses) / (stop - start)}
+                regularized, terms = sum(charges, loss), self._losses.terms(Update(outputs), {})
+                self._optimizer.step(sum(self._losses.weighted(terms), regularized))
+                terms = {"loss": loss, "penalty": regularized - loss, **terms}
+                records.append(torch.stack(list(terms.values())).detach())
+        return dict(zip(terms, torch.stack(records).mean(0).tolist(), strict=True))
 
     def state_dict(self) -> dict[str, Any]:
-        return self._optimizer.state_dict()
+        return self._optimizer.state_dict() | self._losses.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._optimizer.load_state_dict(state)
+        self._losses.load_state_dict(state)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zoo.experiments.study import Table
+from zoo.reports._released import split_labels
 from zoo.reports.quoted import quote, spell
 from zoo.reports.records import Records
 from zoo.reports.statistics import estimate, t_test
-from zoo.worlds.gscan.dataset import SPLIT_LABELS
 
 
 class Sheet(NamedTuple):
@@ -55,6 +55,12 @@ def values(runs: Sequence[Mapping[str, Any]], split: str, metric: str) -> list[f
     return [value for value in found if isinstance(value, int | float)]
 
 
+def _labels(runs: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The names of splits on which all runs agree."""
+    found = [run.get("labels", split_labels(run["metrics"])).items() for run in runs]
+    return dict(set(found[0]).intersection(*found[1:])) if found else {}
+
+
 def scores(records: Records, table: Table) -> Scores:
     conditions = {name: records.runs[name] for name in table.conditions or records.runs}
     measured = list(
@@ -78,10 +84,8 @@ def scores(records: Records, table: Table) -> Scores:
         add_quote(runs[0].get("quoted") if runs else None)
     for key in table.quoted:
         add_quote(key)
-    lettered = any(split in SPLIT_LABELS and split != "test" for split in splits)
-    columns = {
-        split: SPLIT_LABELS[split][0] if lettered and split in SPLIT_LABELS else split for split in splits
-    }
+    labels = _labels([run for runs in conditions.values() for run in runs])
+    columns = {split: labels.get(split, split).partition(": ")[0] for split in splits}
     return Scores(table.title, columns, rows, list(dict.fromkeys(sources)))
 
 

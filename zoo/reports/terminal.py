@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from zoo.reports._released import split_labels
 from zoo.reports.quoted import quote, spell
-from zoo.worlds.gscan.dataset import SPLIT_LABELS
 
 _Metrics = Mapping[str, Mapping[str, Any]]
 
@@ -21,15 +21,15 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     )
 
 
-def run_table(metrics: _Metrics, quoted: str | None = None) -> str:
+def run_table(metrics: _Metrics, quoted: str | None = None, labels: Mapping[str, str] | None = None) -> str:
     """Each split's scores in percent, beside the published row."""
     columns = list(
         dict.fromkeys(key for scores in metrics.values() for key in scores if key not in ("episodes", "by"))
     )
-    published = quote(quoted)
+    published, labels = quote(quoted), split_labels(metrics) if labels is None else labels
     rows = [["split", "episodes", *(f"{name} %" for name in columns), "paper %" if published else ""]]
     for split, scores in metrics.items():
-        letter = SPLIT_LABELS.get(split) if "train" not in metrics or len(metrics) > 2 else None
+        letter = labels.get(split)
         ours = ["" if scores.get(name) is None else f"{100 * scores[name]:.2f}" for name in columns]
         theirs = spell(published.figures.get(split)) if published else ""
         rows.append([f"{letter} ({split})" if letter else split, f"{scores['episodes']:,}", *ours, theirs])
@@ -54,6 +54,4 @@ def breakdown_table(metrics: _Metrics) -> str:
                             f"{100 * group['accuracy']:.2f}",
                         ]
                     )
-    return (
-        aligned(rows, left=3) if rows[1:] else "No errors to break down by verb, manner, direction or length."
-    )
+    return aligned(rows, left=3) if rows[1:] else "No errors to break down."

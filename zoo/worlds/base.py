@@ -12,6 +12,7 @@ from zoo.errors import ZooError
 from zoo.worlds.tasks import SPLITS, Goal, Task, Trial
 
 OBJECT, PLACE = 1, 2  # What an expert can point at.
+EXPERT = "an expert's guidance"  # What a setting of the expert `Needs`.
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class World:
     spaces: Spaces
     has_expert = False
     episodes_at_once = 250  # How many to evaluate together.
+    headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
 
     def __init__(self, count: int, split: str) -> None:
         self.count, self.split = count, split
@@ -107,7 +109,7 @@ class World:
 
         That is `OBJECT` where an object that is asked for shows, `PLACE` where its receptacle does, and else 0.
         """
-        raise ConfigError("this world's expert cannot point; set guidance.expert.point = 0")
+        raise ConfigError("this world's expert cannot point")
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         """In a first frame, whether the right answer is the left object (0) or the right one (1)."""
@@ -117,7 +119,7 @@ class World:
 
     def ask(self, text: str) -> None:
         """Give this instruction in every later episode."""
-        raise ZooError("this world writes its own instructions, so it takes no --command")
+        raise ZooError("this world writes its own instructions, so it cannot be given one")
 
     def measures(self, returns: np.ndarray) -> dict[str, float]:
         """Scores beyond accuracy, from whole episodes' returns."""
@@ -134,7 +136,7 @@ def _paint(atlas: np.ndarray, tiles: np.ndarray) -> np.ndarray:
     return atlas.reshape(-1, side * 3).take(lines, axis=0).reshape(count, down * side, across * side, 3)
 
 
-WorldFactory = Annotated[Callable[..., World], Kind("world")]
+WorldFactory = Annotated[Callable[[int, str], World], Kind("world")]
 
 
 class TaskWorld(World):
@@ -154,7 +156,7 @@ class TaskWorld(World):
         if split not in SPLITS:
             raise ConfigError(f"unknown split {split!r}{suggest(split, SPLITS)}")
         super().__init__(count, split)
-        self.task = task
+        self.task, self.headline = task, task.headline
         self._goals = {goal: name for name in SPLITS for goal in task.goals(name)}
         self.spaces = Spaces(*size, *vocabulary_of(goal.text for goal in self._goals), tuple(actions), atlas)
         self._encoded = {goal.text: self.spaces.encode(goal.text) for goal in self._goals}

@@ -15,6 +15,17 @@ from zoo.worlds.base import World
 Observation = dict[str, np.ndarray]
 
 
+def spaces_of(world: World, *, tiles: bool = False) -> tuple[spaces.Dict, spaces.Discrete]:
+    """One episode's observations and actions. With `tiles`, `image` holds indices into the atlas."""
+    sizes = world.spaces
+    image: spaces.Box[Any] = spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8)
+    if tiles and sizes.atlas is not None:
+        count, side = sizes.atlas.shape[:2]
+        image = spaces.Box(0, count - 1, (sizes.height // side, sizes.width // side), np.int64)
+    instruction = spaces.Box(0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64)
+    return spaces.Dict(image=image, instruction=instruction), spaces.Discrete(len(sizes.actions))
+
+
 class WorldEnv(gymnasium.Env[Any, int]):
     """Observations hold `image` and `instruction`. `info` holds the instruction's `text`, and `success`."""
 
@@ -22,13 +33,7 @@ class WorldEnv(gymnasium.Env[Any, int]):
 
     def __init__(self, world: World, render_mode: str | None = None) -> None:
         self.world, self.render_mode = world, render_mode
-        sizes = world.spaces
-        self.action_space = spaces.Discrete(len(sizes.actions))  # type: ignore[assignment]
-        self._instruction_space = spaces.Box(
-            0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64
-        )
-        image = spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8)
-        self.observation_space = spaces.Dict(image=image, instruction=self._instruction_space)
+        self.observation_space, self.action_space = spaces_of(world)  # type: ignore[assignment]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -20,8 +20,15 @@ _SPARE_WORDS = 4  # Room for missions longer than those sampled.
 class GymnasiumWorld(World):
     """Runs `id`, written `'module:Name-v0'`, for training and `test_id` for testing. A positive return is a success.
 
-    `wrappers` are import paths. `actions` keeps only the first few. The vocabulary is that of `sampled`
-    seeded missions from each split, and any other word reads as unknown.
+    Args:
+        id: The environment to train in.
+        test_id: The one to test in. None takes `id`.
+        wrappers: Import paths of wrappers, innermost first.
+        image_key: The observation's key for the image.
+        mission_key: Its key for the instruction.
+        actions: Keeps only so many of the first actions.
+        sampled: The vocabulary is that of this many seeded missions from each split. Any other word reads
+            as unknown.
     """
 
     episodes_at_once = 50

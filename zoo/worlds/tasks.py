@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from registry import ConfigError, Kind, Range, register, suggest
+from registry import ConfigError, Kind, Range, Sense, register, suggest
 from zoo.worlds import things
 
 SPLITS = ("train", "test")
@@ -49,6 +49,7 @@ class Task:
     """
 
     objects = 2
+    headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
     receptacles: Sequence[str] = ()
 
     def __init__(
@@ -96,7 +97,7 @@ class Task:
         return {"chance": 1 / self.objects}
 
 
-TaskFactory = Annotated[Callable[..., Task], Kind("task")]
+TaskFactory = Annotated[Callable[[], Task], Kind("task")]
 
 
 def _simple(verb: Verb, shapes: Iterable[str]) -> list[Goal]:
@@ -105,7 +106,14 @@ def _simple(verb: Verb, shapes: Iterable[str]) -> list[Goal]:
 
 @register("task", "lift")
 class Lift(Task):
-    """Section 3.1: lift objects that were only ever found, or only ever lifted by their color."""
+    """Section 3.1: lift objects that were only ever found, or only ever lifted by their color.
+
+    Args:
+        by: What names an object in the lifting instructions of training.
+        trained: The objects that training asks for with the task's verb.
+        held_out: The objects that only the test asks for with it.
+        colors: The colors that objects come in.
+    """
 
     def __init__(
         self,
@@ -129,7 +137,15 @@ class Lift(Task):
 
 @register("task", "put")
 class Put(Task):
-    """Section 3.2: put objects that were only ever lifted on a bed or a tray."""
+    """Section 3.2: put objects that were only ever lifted on a bed or a tray.
+
+    Args:
+        trained: The objects that training asks for with the task's verb.
+        held_out: The objects that only the test asks for with it.
+        colors: The colors that objects come in.
+        receptacles: What they can be put on.
+        objects: The objects in an episode.
+    """
 
     def __init__(
         self,
@@ -173,8 +189,11 @@ class PutFew(Put):
 class Negation(Task):
     """Section 4.1: `find a not x`, for eight objects whose names were never negated.
 
-    Training gives `positives` plain instructions for each negated one. The paper states no ratio. At 1,
-    a name says nothing about which object to go to until negation is learned too, and learning stalls.
+    Args:
+        words: How many names training negates.
+        positives: The plain instructions in training for each negated one. The paper states no ratio. At 1, a
+            name says nothing about which object to go to until negation is learned too, and learning stalls.
+        colors: The colors that objects come in.
     """
 
     def __init__(
@@ -221,13 +240,20 @@ class _Pairs(Task):
 
 @register("task", "color_shape")
 class ColorShape(_Pairs):
-    """Section 4.2: reach an object whose color and shape were never seen together."""
+    """Section 4.2: reach an object whose color and shape were never seen together.
+
+    Args:
+        shapes: The shapes that training shows in every color.
+        colors: The colors that training shows on every shape.
+        held_out_shapes: Further shapes, which only the test pairs with the held-out colors.
+        held_out_colors: Further colors, which only the test pairs with the held-out shapes.
+    """
 
     def __init__(
         self,
         *,
-        shapes: Sequence[str] = things.COMMON_SHAPES,
-        colors: Sequence[str] = things.COMMON_COLORS,
+        shapes: Annotated[Sequence[str], Sense("not held out")] = things.COMMON_SHAPES,
+        colors: Annotated[Sequence[str], Sense("not held out")] = things.COMMON_COLORS,
         held_out_shapes: Sequence[str] = things.RARE_SHAPES,
         held_out_colors: Sequence[str] = things.RARE_COLORS,
     ) -> None:
@@ -243,9 +269,16 @@ class ColorShape(_Pairs):
 
 @register("task", "collect")
 class Collect(_Pairs):
-    """Section 4.5: collect the four right objects of eight, with or without being told which they are."""
+    """Section 4.5: collect the four right objects of eight, with or without being told which they are.
+
+    Args:
+        language: Whether there is an instruction.
+        shapes: The objects' shapes. Half of their pairs with the colors are held out.
+        colors: The colors that objects come in.
+    """
 
     objects = 8
+    headline = "collected"
 
     def __init__(
         self,
@@ -257,9 +290,8 @@ class Collect(_Pairs):
         train: list[Goal] = []
         test: list[Goal] = []
         for (row, shape), (column, color) in itertools.product(enumerate(shapes), enumerate(colors)):
-            (train, test)[(row + column) % 2].append(
-                Goal(f"{color} {shape}" * language, "collect", shape, color)
-            )
+            goal = Goal(f"{color} {shape}" if language else "", "collect", shape, color)
+            (test if (row + column) % 2 else train).append(goal)
         super().__init__(shapes, colors, [train], test)
         self._pair_up(train, test, test)
 

@@ -1,17 +1,20 @@
 """V-trace and recurrent PPO, as tianshou algorithms over unrolls."""
 
-from collections import Counter
-from dataclasses import dataclass
-from typing import NamedTuple
+import statistics
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import torch
 from tianshou.algorithm.algorithm_base import OnPolicyAlgorithm, TrainingStats
+from tianshou.algorithm.optim import OptimizerFactory
 from tianshou.data import Batch
 from torch import Tensor
 
 from zoo.components.regularizers import penalties
-from zoo.learning._pointing import attention_of, pointing_loss
 from zoo.learning.guidance import Help
+from zoo.learning.losses._group import LossGroup
+from zoo.learning.losses.base import Update
+from zoo.learning.losses.pointing import Pointing
 from zoo.learning.onpolicy.collector import Unroll
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.optimizers import Optimizer
@@ -20,7 +23,7 @@ from zoo.models.agent import Percept
 
 
 class Objective(NamedTuple):
-    """What both algorithms share."""
+    """What both algorithms share. `trace_decay` is GAE's lambda."""
 
     discount: float
     trace_decay: float
@@ -30,8 +33,13 @@ class Objective(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class _Stats(TrainingStats):
-    loss: float
+class _SequenceStats(TrainingStats):
+    """`terms` has the mean of each term of the loss, before its weight."""
+
+    terms: dict[str, float] = field(default_factory=dict)
+
+    def get_loss_stats_dict(self) -> dict[str, float]:
+        return self.terms
 
 
 def _taken(log_policy: Tensor, action: Tensor) -> Tensor:
@@ -39,35 +47,58 @@ def _taken(log_policy: Tensor, action: Tensor) -> Tensor:
 
 
 class SequenceAlgorithm(OnPolicyAlgorithm):
-    """Replays each unroll from its stored state, with the memory cleared where episodes begin."""
+    """Replays each unroll from its stored state, with the memory cleared where episodes begin.
 
-    def __init__(self, policy: AgentPolicy, optimizer: Optimizer, objective: Objective) -> None:
+    `optimizer` is one of the zoo's, or a tianshou `OptimizerFactory` with its own schedule. Either way, it
+    is part of `state_dict()`.
+    """
+
+    def __init__(
+        self, policy: AgentPolicy, optimizer: Optimizer | OptimizerFactory, objective: Objective
+    ) -> None:
         super().__init__(policy=policy)
+        if isinstance(optimizer, OptimizerFactory):
+            optimizer = self._create_optimizer(policy, optimizer)
+        else:
+            self._optimizers.append(optimizer)
         self.optimizer, self.objective = optimizer, objective
-        self.help, self.rate_scale = Help(), 1.0
-        self.totals: Counter[str] = Counter()  # Sums to log, over `totals["updates"]` updates.
+        self.help, self.rate_scale, self.losses = Help(), 1.0, LossGroup(policy.agent)
+        self._terms: dict[str, Tensor] = {}  # Of the gradient step that is being put together.
+        self._steps: list[dict[str, float]] = []  # The terms of each gradient step on this unroll.
 
     def learn(self, unroll: Unroll) -> float:
         """Update on one unroll, and return the loss."""
         raise NotImplementedError
 
     def _update_with_batch(self, batch: Batch, batch_size: int | None, repeat: int) -> TrainingStats:
-        device = self.policy.agent.device
-        return _Stats(loss=self.learn(batch.unroll().map(lambda tensor: tensor.to(device))))
+        unroll, self._steps = batch.unroll().map(lambda tensor: tensor.to(self.policy.agent.device)), []
+        for _ in range(repeat):
+            self.learn(unroll)
+        names = self._steps[0] if self._steps else ()
+        return _SequenceStats(terms={name: statistics.fmean(s[name] for s in self._steps) for name in names})
 
     def replay(self, percept: Percept, state: Tensor, pointed: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The log-policy, the values, and the charges from inside the agent: penalties, and the pointing loss."""
+        """The log-policy, the values, and auxiliary losses: the regularizers', and the guidance's pointing."""
         agent = self.policy.agent
-        with penalties(agent) as charges:
-            if self.help.point and pointed.numel():
-                with (fusion := attention_of(agent.fusion)).watched() as looks:
-                    logits, values, _ = agent(percept, state)
-                loss = pointing_loss(looks[0], pointed.flatten(0, 1), fusion.grid)
-                charges.append(self.help.point * loss)
-                self.totals.update({"pointing_loss": loss.item()})
-            else:
-                logits, values, _ = agent(percept, state)
-        return logits.log_softmax(-1), values, charges
+        points = self.help.point and pointed.numel()
+        pointing = LossGroup(agent, [Pointing(agent, weight=self.help.point)] if points else [])
+        with penalties(agent) as charges, pointing.watching() as outputs:
+            logits, values, _ = agent(percept, state)
+        terms = pointing.terms(Update(outputs), {Pointing.name: pointed.flatten(0, 1)})
+        self._terms |= terms
+        return logits.log_softmax(-1), values, charges + pointing.weighted(terms)
+
+    def _replay(self, unroll: Unroll, envs: Any = slice(None)) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """`replay` on some of an unroll's episodes, with the learner's own auxiliary losses added."""
+        percept = Percept(*(field[:, envs] for field in unroll.percept))
+        with self.losses.watching() as outputs:
+            log_policy, values, charges = self.replay(percept, unroll.state[envs], unroll.pointed[:, envs])
+        labels = {name: tensor[:, envs].flatten(0, 1) for name, tensor in unroll.labels.items()}
+        terms = self.losses.terms(
+            Update(outputs, None, unroll.action[:, envs], unroll.reward[:, envs]), labels
+        )
+        self._terms |= terms
+        return log_policy, values, charges + self.losses.weighted(terms)
 
     def targets(
         self, unroll: Unroll, values: Tensor, ratios: Tensor, rho_clip: float, trace_clip: float
@@ -75,29 +106,30 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
         following = values.detach().roll(-1, 0).masked_fill(unroll.terminated, 0)
         if len(unroll.cut_state):
             with torch.no_grad():
-                following[unroll.cut] = self.policy.agent.step(unroll.cut_percept, unroll.cut_state).value
+                bootstrap = self.policy.agent.step(unroll.cut_percept, unroll.cut_state).value
+            following = following.masked_scatter(unroll.cut, bootstrap)
         ends, (discount, decay, *_) = unroll.terminated | unroll.cut, self.objective
         return vtrace(ratios, unroll.reward, values, following, ends, discount, rho_clip, trace_clip, decay)
 
     def descend(
         self, gain: Tensor, errors: Tensor, log_policy: Tensor, advice: Tensor, charges: list[Tensor]
     ) -> float:
-        """Take one step on the policy's `gain` and the value's `errors`, with the remaining terms added."""
-        terms = {
-            "value_loss": errors.square().mean() / 2,
-            "entropy": -(log_policy.exp() * log_policy).sum(-1).mean(),
-        }
-        loss = (
-            self.objective.value_weight * terms["value_loss"]
-            - self.objective.entropy_weight * terms["entropy"]
-        )
-        loss = sum(charges, loss - self.objective.policy_weight * gain.mean())
-        if self.help.weight:
+        """One gradient update on the policy's `gain` and the value's `errors`, with the other terms added."""
+        terms, self._terms, weights = self._terms, {}, self.objective
+        terms["value_loss"] = errors.square().mean() / 2
+        terms["entropy"] = -(log_policy.exp() * log_policy).sum(-1).mean()
+        loss = weights.value_weight * terms["value_loss"] - weights.entropy_weight * terms["entropy"]
+        loss = sum(charges, loss - weights.policy_weight * gain.mean())
+        if self.help.weight:  # Behaviour cloning on the agent's own states, as in DAgger.
             terms["expert_loss"] = -log_policy.masked_fill(~advice, -torch.inf).logsumexp(-1).mean()
             loss = loss + self.help.weight * terms["expert_loss"]
-        self.optimizer.step(loss, self.rate_scale)
-        self.totals.update({name: term.item() for name, term in terms.items()}, updates=1)
-        return loss.item()
+        if isinstance(self.optimizer, Optimizer):
+            self.optimizer.step(loss, self.rate_scale)
+        else:
+            self.optimizer.step(loss)
+        total, *values = torch.stack([loss, *terms.values()]).detach().tolist()  # One copy from the device.
+        self._steps.append(dict(zip(terms, values, strict=True)))
+        return total
 
 
 class VTraceAlgorithm(SequenceAlgorithm):
@@ -106,7 +138,7 @@ class VTraceAlgorithm(SequenceAlgorithm):
     def __init__(
         self,
         policy: AgentPolicy,
-        optimizer: Optimizer,
+        optimizer: Optimizer | OptimizerFactory,
         objective: Objective,
         rho_clip: float = 1.0,
         trace_clip: float = 1.0,
@@ -115,7 +147,7 @@ class VTraceAlgorithm(SequenceAlgorithm):
         self.rho_clip, self.trace_clip = rho_clip, trace_clip
 
     def learn(self, unroll: Unroll) -> float:
-        log_policy, values, charges = self.replay(unroll.percept, unroll.state, unroll.pointed)
+        log_policy, values, charges = self._replay(unroll)
         taken = _taken(log_policy, unroll.action)
         ratios = (taken.detach() - _taken(unroll.behaviour, unroll.action)).exp()
         targets = self.targets(unroll, values, ratios, self.rho_clip, self.trace_clip)
@@ -130,7 +162,7 @@ class PPOAlgorithm(SequenceAlgorithm):
     def __init__(
         self,
         policy: AgentPolicy,
-        optimizer: Optimizer,
+        optimizer: Optimizer | OptimizerFactory,
         objective: Objective,
         clip: float = 0.2,
         epochs: int = 2,
@@ -146,10 +178,7 @@ class PPOAlgorithm(SequenceAlgorithm):
         before, loss = _taken(unroll.behaviour, unroll.action), 0.0
         for _ in range(self.epochs):
             for envs in torch.randperm(len(unroll.state)).chunk(self.minibatches):
-                percept = Percept(*(field[:, envs] for field in unroll.percept))
-                log_policy, values, charges = self.replay(
-                    percept, unroll.state[envs], unroll.pointed[:, envs]
-                )
+                log_policy, values, charges = self._replay(unroll, envs)
                 ratios = (_taken(log_policy, unroll.action[:, envs]) - before[:, envs]).exp()
                 advantages = targets.advantages[:, envs]
                 gain = torch.minimum(

@@ -1,7 +1,6 @@
 """Gathers fixed-length unrolls from a batched world."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,17 +9,21 @@ import numpy as np
 import torch
 from tianshou.data import Batch, CollectStats, ReplayBuffer
 from tianshou.data.collector import BaseCollector
+from tianshou.env import BaseVectorEnv
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 from zoo.errors import ConfigError, Diverged
 from zoo.learning.guidance import Help
+from zoo.learning.losses._group import Labelers
 from zoo.learning.onpolicy.policy import AgentPolicy
+from zoo.learning.vector import WorldVectorEnv
 from zoo.models.agent import Percept
 from zoo.worlds.base import World
 
 
 class Unroll(NamedTuple):
-    """Steps of `[time, batch]`, with all that it takes to replay them."""
+    """A rollout of `[time, batch]` steps, with all that it takes to replay them."""
 
     state: Tensor  # [batch, state_size], before the first step
     percept: Percept
@@ -28,21 +31,46 @@ class Unroll(NamedTuple):
     behaviour: Tensor  # [time, batch, actions]: the log-probabilities that the actions were drawn from
     reward: Tensor
     terminated: Tensor
-    cut: Tensor  # Where the next value must be estimated: at a time limit, and at the unroll's end.
+    cut: Tensor  # The bootstrap mask: true at a time limit, and at the unroll's end.
     cut_percept: Percept  # [cuts], in row-major order: the frames that followed those steps
     cut_state: Tensor  # [cuts, state_size]
     advice: Tensor  # [time, batch, actions]
     pointed: Tensor  # [time, batch, down, across], with no area unless the expert points
+    labels: Mapping[str, Tensor] = {}  # [time, batch, ...] for each auxiliary loss that asks for some
 
     def map(self, function: Callable[[Any], Any]) -> "Unroll":
         """Apply a function to every tensor."""
-        return Unroll._make(
-            Percept(*map(function, x)) if isinstance(x, Percept) else function(x) for x in self
+        return tree_map(function, self)
+
+
+class _UnrollBatch(Batch):
+    """An unroll under tianshou's names: `obs`, `act`, `rew` and `terminated`, each `[time, batch]`."""
+
+    @classmethod
+    def of(cls, unroll: Unroll) -> "_UnrollBatch":
+        rest = unroll._asdict()
+        return cls(
+            obs=rest.pop("percept")._asdict(),
+            act=rest.pop("action"),
+            rew=rest.pop("reward"),
+            cut_obs=rest.pop("cut_percept")._asdict(),
+            **rest,
+        )
+
+    def unroll(self) -> Unroll:
+        rest = dict(self.items())
+        return Unroll(
+            percept=Percept(**rest.pop("obs")),
+            action=rest.pop("act"),
+            reward=rest.pop("rew"),
+            cut_percept=Percept(**rest.pop("cut_obs")),
+            labels=dict(rest.pop("labels").items()),
+            **rest,
         )
 
 
 class UnrollBuffer(ReplayBuffer):
-    """Holds one unroll in its `[time, batch]` layout. A sample is a batch whose `unroll()` returns it."""
+    """Holds one unroll in its `[time, batch]` layout. A sample is all of it, and its `unroll()` returns it."""
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
@@ -52,43 +80,47 @@ class UnrollBuffer(ReplayBuffer):
         return 0 if self.unroll is None else self.unroll.action.numel()
 
     def sample(self, batch_size: int | None) -> tuple[Batch, np.ndarray]:
-        unroll = self.unroll
-        return Batch(unroll=lambda: unroll), np.arange(len(self))
+        return Batch() if self.unroll is None else _UnrollBatch.of(self.unroll), np.arange(len(self))
 
     def reset(self, keep_statistics: bool = False) -> None:
         self.unroll = None
 
     def hasnull(self) -> bool:
-        """The optimizer checks the loss instead. The stock check copies the whole buffer."""
-        return False
+        """Only rewards come from outside as floats. The stock check would copy every frame."""
+        return self.unroll is not None and bool(self.unroll.reward.isnan().any())
 
 
 @dataclass(frozen=True)
-class _Sizes:
-    """What tianshou asks of a vector environment that it does not step itself."""
+class _EnvsElsewhere:
+    """The number and actions of environments that another process steps."""
 
-    envs: int
+    count: int
     action_space: gymnasium.Space
 
     def __len__(self) -> int:
-        return self.envs
+        return self.count
 
 
 class SequenceCollector(BaseCollector):
-    """A tianshou collector whose every `collect` leaves one whole unroll in its buffer."""
+    """A tianshou collector whose every `collect` leaves one whole unroll in its buffer.
 
-    def __init__(self, policy: AgentPolicy, envs: int, unroll: int) -> None:
-        super().__init__(policy, _Sizes(envs, policy.action_space), UnrollBuffer(envs * unroll))
+    `envs` is a vector environment, or the number of them if they are in another process.
+    """
+
+    def __init__(self, policy: AgentPolicy, envs: BaseVectorEnv | int, unroll: int) -> None:
+        env = _EnvsElsewhere(envs, policy.action_space) if isinstance(envs, int) else envs
         self.length = unroll
+        super().__init__(policy, env, UnrollBuffer(len(env) * unroll))
         self.help = Help()
-        self.totals: Counter[str] = Counter()  # Sums to log.
+        self.labelers: Labelers = {}
 
     def gather(self) -> tuple[Unroll, np.ndarray]:
         """An unroll, and `[episodes, 2]`: the return and length of each episode that ended in it."""
         raise NotImplementedError
 
     def _validate_buffer(self) -> None:
-        """One `UnrollBuffer` serves any number of environments."""
+        if self.buffer.maxsize != self.env_num * self.length:
+            raise ValueError("the buffer must hold exactly one unroll of every environment")
 
     def _collect(self, n_step: int | None = None, *unused: Any, **also_unused: Any) -> CollectStats:
         if n_step != self.buffer.maxsize:
@@ -97,20 +129,34 @@ class SequenceCollector(BaseCollector):
         self.collect_step += n_step
         self.collect_episode += len(episodes)
         returns, lengths = episodes[:, 0], episodes[:, 1].astype(int)
-        self.totals.update(
-            {"episodes": len(episodes), "return": returns.sum(), "episode_length": lengths.sum()}
-        )
-        return CollectStats(
+        return self._statistics(
             n_collected_episodes=len(episodes), n_collected_steps=n_step, returns=returns, lens=lengths
         )
+
+    def _statistics(self, **counts: Any) -> CollectStats:
+        return CollectStats(**counts)
+
+
+class _Moment(NamedTuple):
+    """The fields of an `Unroll` that have a value for each step."""
+
+    percept: Percept
+    action: Tensor
+    behaviour: Tensor
+    reward: Tensor
+    terminated: Tensor
+    cut: Tensor
+    advice: Tensor
+    pointed: Tensor
+    labels: dict[str, Tensor]
 
 
 class UnrollCollector(SequenceCollector):
     """Steps a batched world in this process. Takes its randomness from torch."""
 
     def __init__(self, policy: AgentPolicy, world: World, unroll: int) -> None:
-        super().__init__(policy, world.count, unroll)
-        self.world = world
+        super().__init__(policy, WorldVectorEnv(world), unroll)
+        self.world = world  # Stepped directly, so that a frame is drawn only if the agent will see it.
 
     def reset_env(self, gym_reset_kwargs: dict[str, Any] | None = None) -> tuple[Percept, None]:
         world, agent = self.world, self.policy.agent
@@ -124,58 +170,47 @@ class UnrollCollector(SequenceCollector):
         return self._percept, None
 
     def close(self) -> None:
-        self.world.close()
+        self.env.close()
 
     def gather(self) -> tuple[Unroll, np.ndarray]:
         world, agent, first_state = self.world, self.policy.agent, self._state
-        percepts, steps, cut_percepts, cut_states, episodes = [], [], [], [], []
+        steps, cut_percepts, cut_states, episodes = [], [], [], []
         with agent.acting():
             for time in range(self.length):
-                percepts.append(self._percept)
                 logits, _, self._state = agent.step(self._percept, self._state)
                 advice, behaviour = self._behaviour(logits.cpu())
-                pointed = (
-                    world.pointed(world.rows) if self.help.point else np.zeros((world.count, 0, 0), np.uint8)
-                )
+                pointed, labels = self._labels()
                 action = (behaviour - torch.empty_like(behaviour).exponential_().log()).argmax(1)
                 reward, terminated, truncated, _ = world.step(world.rows, action.numpy())
 
-                ended, cut = (
-                    terminated | truncated,
-                    ~terminated if time == self.length - 1 else truncated & ~terminated,
-                )
-                rows = np.flatnonzero(cut)
-                if rows.size or time == self.length - 1:
+                last = time == self.length - 1
+                cut = ~terminated if last else truncated & ~terminated
+                if (rows := np.flatnonzero(cut)).size or last:
                     cut_percepts.append(agent.perceive(world, rows, reward[rows], ~cut[rows]))
                     cut_states.append(self._state[rows])
+                outcome = map(torch.from_numpy, (reward, terminated, cut))
                 steps.append(
-                    (action, behaviour, advice, *map(torch.from_numpy, (pointed, reward, terminated, cut)))
+                    _Moment._make([self._percept, action, behaviour, *outcome, advice, pointed, labels])
                 )
+
+                ended = terminated | truncated
                 self._totals[:, 0] += reward
                 self._totals[:, 1] += 1
                 episodes.append(self._totals[ended])
                 self._totals[ended] = 0
                 world.reset(np.flatnonzero(ended))
                 self._percept = agent.perceive(world, world.rows, reward, ended)
-        action, behaviour, advice, marks, rewards, terminations, cuts = map(
-            torch.stack, zip(*steps, strict=True)
-        )
-        percept = Percept(*map(torch.stack, zip(*percepts, strict=True)))
+        stacked = tree_map(lambda *tensors: torch.stack(tensors), *steps)._asdict()
         cut_percept = Percept(*map(torch.cat, zip(*cut_percepts, strict=True)))
-        unroll = Unroll(
-            first_state,
-            percept,
-            action,
-            behaviour,
-            rewards,
-            terminations,
-            cuts,
-            cut_percept,
-            torch.cat(cut_states),
-            advice,
-            marks,
-        )
+        unroll = Unroll(first_state, cut_percept=cut_percept, cut_state=torch.cat(cut_states), **stacked)
         return unroll, np.concatenate(episodes)
+
+    def _labels(self) -> tuple[Tensor, dict[str, Tensor]]:
+        """Targets for the frames that are showing: the guidance's pointing, and those of auxiliary losses."""
+        world = self.world
+        pointed = world.pointed(world.rows) if self.help.point else np.zeros((world.count, 0, 0), np.uint8)
+        labels = {name: torch.tensor(label(world, world.rows)) for name, label in self.labelers.items()}
+        return torch.from_numpy(pointed), labels
 
     def _behaviour(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """The expert's advice, and the log-probabilities to act from."""

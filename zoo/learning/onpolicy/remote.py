@@ -2,20 +2,39 @@
 
 import contextlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
+from tianshou.data import CollectStats
 
 from zoo._progress import say
 from zoo._ray import connected
 from zoo.errors import ConfigError, ZooError
-from zoo.learning.actors import Arena, RayActors
+from zoo.learning._arena import Arena
 from zoo.learning.guidance import Help
+from zoo.learning.losses._group import Labelers
 from zoo.learning.onpolicy.collector import SequenceCollector, Unroll, UnrollCollector
 from zoo.learning.onpolicy.policy import AgentPolicy
 
 _PATIENCE_SECONDS = 60
+
+
+class _Settings(Protocol):
+    """As `RayActors` has them."""
+
+    @property
+    def count(self) -> int: ...
+    @property
+    def address(self) -> str | None: ...
+    @property
+    def restarts(self) -> int: ...
+
+
+@dataclass(kw_only=True)
+class _RemoteStats(CollectStats):
+    policy_lag: int = 0  # The updates between the weights that acted and the one that this unroll goes into.
+    actors_replaced: int = 0
 
 
 class _Actor:
@@ -27,7 +46,9 @@ class _Actor:
         self._arguments = (arena, envs, unroll)
         self._collector: UnrollCollector | None = None
 
-    def gather(self, weights: dict[str, np.ndarray], help: Help) -> tuple[Unroll, np.ndarray]:
+    def gather(
+        self, weights: dict[str, np.ndarray], help: Help, labelers: Labelers
+    ) -> tuple[Unroll, np.ndarray]:
         if self._collector is None:  # Built here, so that a mistake is an error and not a death.
             arena, envs, length = self._arguments
             world = arena.world(envs)
@@ -36,7 +57,7 @@ class _Actor:
         self._collector.policy.agent.load_state_dict(
             {name: torch.tensor(array) for name, array in weights.items()}
         )
-        self._collector.help = help
+        self._collector.help, self._collector.labelers = help, labelers
         unroll, episodes = self._collector.gather()
         return unroll.map(torch.Tensor.numpy), episodes
 
@@ -52,13 +73,14 @@ class RemoteCollector(SequenceCollector):
     """Hands over whichever unroll is ready first. Each actor works on one at a time, which bounds the lag."""
 
     def __init__(
-        self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: RayActors
+        self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: _Settings
     ) -> None:
         super().__init__(policy, envs, unroll)
         self._arguments, self._settings, self._version = (arena, envs, unroll), settings, 0
         self._stack = contextlib.ExitStack()
         self._ray = self._stack.enter_context(connected(settings.address, settings.count))
         self._requests: dict[Any, _Request] = {}
+        self._lag = self._replaced = 0  # Of the latest unroll.
 
     @property
     def actors(self) -> list[Any]:
@@ -75,15 +97,20 @@ class RemoteCollector(SequenceCollector):
 
     def _ask(self, actor: Any, deaths: int = 0) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.policy.agent.state_dict().items()}
-        self._requests[actor.gather.remote(weights, self.help)] = _Request(actor, self._version, deaths)
+        self._requests[actor.gather.remote(weights, self.help, self.labelers)] = _Request(
+            actor, self._version, deaths
+        )
+
+    def _statistics(self, **counts: Any) -> CollectStats:
+        return _RemoteStats(**counts, policy_lag=self._lag, actors_replaced=self._replaced)
 
     def gather(self) -> tuple[Unroll, np.ndarray]:
+        self._replaced = 0
         while len(self._requests) < self._settings.count:
             self._ask(self._spawn())
         while True:
-            ready, _ = self._ray.wait(
-                list(self._requests), timeout=_PATIENCE_SECONDS
-            )  # The oldest comes first.
+            # Of those that are ready, the oldest comes first.
+            ready, _ = self._ray.wait(list(self._requests), timeout=_PATIENCE_SECONDS)
             if not ready:
                 say(
                     f"warning: no unroll for {_PATIENCE_SECONDS} s; each actor needs a free core on the cluster"
@@ -95,7 +122,7 @@ class RemoteCollector(SequenceCollector):
             except self._ray.exceptions.RayError as error:
                 self._replace(request, error)
                 continue
-            self.totals["policy_lag"] += self._version - request.version
+            self._lag = self._version - request.version
             self._ask(request.actor)
             self._version += 1
             return unroll.map(torch.tensor), episodes
@@ -107,7 +134,7 @@ class RemoteCollector(SequenceCollector):
         if request.deaths >= self._settings.restarts:
             raise ZooError(f"an actor died {request.deaths + 1} times in a row: {str(error).splitlines()[0]}")
         say("warning: an actor died; starting another")
-        self.totals["actors_replaced"] += 1
+        self._replaced += 1
         self._ask(self._spawn(), request.deaths + 1)
 
     def close(self) -> None:

@@ -1,13 +1,18 @@
 """The gSCAN paper's protocol, in which the environment turns each step into tokens."""
 
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from registry import register
+from registry import Kind, Sense, register
+from zoo.components._fast_paths import runs_as
+from zoo.components.prediction import _predict
 from zoo.errors import DataError
-from zoo.learning.protocols.base import IGNORED, Attempts, ModelFactory, Protocol, expand
+from zoo.learning.protocols.base import IGNORED, Attempts, Protocol, expand
 from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.assisted import AssistedModel
@@ -17,6 +22,7 @@ from zoo.worlds.gscan.rules import OFFSETS, PULL, VERBS, WALK, Manner, Rules, To
 from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric
 
 _STOP = 3  # The actions are walk, push, pull and stop.
+_ModelFactory = Annotated[Callable[[int, int, Sequence[int]], nn.Module], Kind("model"), Sense("assisted")]
 
 
 @register("protocol", "assisted")
@@ -25,14 +31,17 @@ class Assisted(Protocol):
 
     The environment also ends a push or pull at a collision, so scores do not compare with those of
     models that emit tokens.
+
+    Args:
+        model: Any module that is built as `model.assisted` is, and has its `forward` and `read`.
     """
 
     model: AssistedModel
 
-    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = AssistedModel) -> None:
+    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = AssistedModel) -> None:
         super().__init__(lexicon, rules)
         self._styles = rules.styles()
-        self.model = self._build(model, AssistedModel, (4, 4, len(self._styles)))
+        self.model = self._build(model, ("read",), (4, 4, len(self._styles)))
 
     def lessons(self, dataset: Dataset, split: Split) -> Lessons:
         verbs = np.array([VERBS.index(phrase.verb) for phrase in dataset.phrases])[split.phrase]
@@ -68,7 +77,9 @@ class Assisted(Protocol):
             ]
             return sum(losses[1:], losses[0])
 
-        return Lessons((table[:, 4:] + [0, 4, 8]).astype(np.int16)[line], loss)
+        # A sampler wants ids that differ between outputs: four directions, four actions, then the styles.
+        label_ids = (table[:, 4:] + [0, 4, 8]).astype(np.int16)
+        return Lessons(label_ids[line], loss)
 
     def _parse(self, tokens: Tokens) -> tuple[list[int], int] | None:
         """The direction of each walk, and the style that spells them all."""
@@ -78,17 +89,21 @@ class Assisted(Protocol):
         return None
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
-        grounded, keywords = self.model.read(*self.scene(encoder, split.phrase, split.objects))
+        scene = self.scene(encoder, split.phrase, split.objects)
+        reading, reads_once = self.model.read(*scene), runs_as(self.model, AssistedModel)
+        grounded = reading.grounded
         world, active = Simulator(dataset, split), np.arange(len(split))
         repeats = np.zeros(len(split), dtype=np.int64)
         record: list[np.ndarray] = []
         while active.size and len(record) < 2 * dataset.grid_size:
             rows = self.tensor(active)
             positions = self.tensor(egocentric(world.agent[active], world.cells[active]))
-            seen = (grounded.objects[rows, None] @ positions).squeeze(1)
-            logits = self.model.prediction.decide(
-                keywords[rows], seen, torch.full_like(seen[:, :1], not record)
-            )
+            first = torch.full_like(positions[:, 0, :1], not record)
+            if reads_once:
+                seen = (grounded.objects[rows, None] @ positions).squeeze(1)
+                logits = _predict(self.model.prediction, reading.keywords[rows], seen, first)
+            else:
+                logits = self.model(*(field[rows] for field in scene), positions, first)
             direction, action, style = (one.cpu().numpy().argmax(1) for one in logits)
             record.append(np.full(len(split), -1))
             record[-1][active] = np.where(action == _STOP, -1, (style * 4 + direction) * 4 + action)
@@ -108,10 +123,10 @@ class Assisted(Protocol):
         tokens: list[int] = []
         for code in (code for code in codes if code >= 0):
             style, direction, action = self._styles[code // 16], code // 4 % 4, code % 4
-            if action == WALK or repeats:
-                tokens += style.move(direction, action) + style.move(0, action) * (repeats - 1) * (
-                    action != WALK
-                )
+            if action == WALK:
+                tokens += style.move(direction, action)
+            elif repeats:
+                tokens += style.move(direction, action) + style.move(0, action) * (repeats - 1)
         return tuple(tokens)
 
 

@@ -1,6 +1,7 @@
 """What the gSCAN experiment needs of a protocol."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
@@ -10,12 +11,13 @@ from torch import Tensor, nn
 
 from registry import ConfigError, Kind
 from zoo.learning.supervised import Lessons
+from zoo.models._interfaces import having
 from zoo.worlds.gscan.dataset import SIZE, Dataset, Split
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import Rules, Tokens
 from zoo.worlds.gscan.simulator import Answers
 
-ModelFactory = Annotated[Callable[..., nn.Module], Kind("model")]
+ModelFactory = Annotated[Callable[..., nn.Module], Kind("model")]  # Each protocol narrows its arguments.
 
 
 IGNORED = -100  # The label that torch's cross-entropy leaves out.
@@ -78,17 +80,21 @@ class Protocol:
         words, attributes = self.tensor(encoder.words[phrases]), self.tensor(encoder.attributes(objects))
         return words, attributes, self.tensor(objects[..., SIZE] > 0)
 
-    def _build(self, factory: Callable[..., nn.Module], expected: type[nn.Module], *sizes: Any) -> Any:
-        """Build the model, unless it was written for another protocol."""
-        target = getattr(factory, "func", factory)
-        if isinstance(target, type) and not issubclass(target, expected):
+    def _build(self, factory: Callable[..., nn.Module], members: tuple[str, ...], *sizes: Any) -> Any:
+        """Build any model that takes this protocol's sizes, and has the `members` that it uses."""
+        arguments = (self.lexicon.vocabulary, self.lexicon.attributes, *sizes)
+        role = f"the model of the {type(self).__name__} protocol"
+        try:
+            inspect.signature(factory).bind(*arguments)
+        except TypeError as error:
+            name = getattr(getattr(factory, "func", factory), "__name__", "this model")
             raise ConfigError(
-                f"the {type(self).__name__} protocol needs {expected.__name__}, not {target.__name__}"
-            )
-        return factory(self.lexicon.vocabulary, self.lexicon.attributes, *sizes)
+                f"{name} cannot be {role}, which gives it {len(arguments)} sizes: {error}"
+            ) from None
+        return having(factory(*arguments), role, *members)
 
 
-ProtocolFactory = Annotated[Callable[..., Protocol], Kind("protocol")]
+ProtocolFactory = Annotated[Callable[[Lexicon, Rules], Protocol], Kind("protocol")]
 
 
 def expand(cases: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,16 @@
 """The benchmark's own protocol: the whole answer from the first scene."""
 
+from collections.abc import Callable
+from typing import Annotated
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from registry import Count, register
-from zoo.learning.protocols.base import Attempts, ModelFactory, Protocol
-from zoo.learning.samplers import Draw
+from registry import Count, Kind, Sense, register
+from zoo.learning.protocols.base import Attempts, Protocol
+from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.seq2seq import AGENT_CHANNELS, END, PADDING, START, Decoding, Seq2seq
 from zoo.worlds.gscan.dataset import COLUMN, ROW, SIZE, Dataset, Split, pad
@@ -15,19 +18,27 @@ from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import Rules
 from zoo.worlds.gscan.simulator import Answers
 
+_ModelFactory = Annotated[Callable[[int, int], nn.Module], Kind("model"), Sense("sequence")]
+
 
 @register("protocol", "sequence")
 class Sequence(Protocol):
-    """The model sees the command and the first scene from above, and emits every token with no feedback."""
+    """The model sees the command and the first scene from above, and emits every token with no feedback.
+
+    Args:
+        model: Any module that is built as `model.seq2seq` is, and has its `forward` and `encode`.
+        max_tokens: The length at which greedy decoding is cut off.
+    """
 
     model: Seq2seq
     episodes_at_once = 256
+    lacks = (_SEVERAL_OUTPUTS,)
 
     def __init__(
-        self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = Seq2seq, max_tokens: Count = 120
+        self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = Seq2seq, max_tokens: Count = 120
     ) -> None:
         super().__init__(lexicon, rules)
-        self.model, self._max_tokens = self._build(model, Seq2seq), max_tokens
+        self.model, self._max_tokens = self._build(model, ("encode",)), max_tokens
 
     def _encode(self, dataset: Dataset, split: Split, encoder: Encoder) -> Decoding:
         side, attributes = dataset.grid_size, self.lexicon.attributes

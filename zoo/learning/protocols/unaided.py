@@ -1,16 +1,17 @@
 """A protocol with no help: the model emits every token and stops by itself."""
 
 import itertools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from registry import register
+from registry import Kind, Sense, register
 from zoo.errors import DataError
-from zoo.learning.protocols._moves import Reading, read_moves, settle
-from zoo.learning.protocols.base import IGNORED, Attempts, ModelFactory, Protocol
+from zoo.learning.protocols._moves import Parse, read_moves, settle
+from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
 from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.unaided import FILLERS, STOP, UnaidedModel
@@ -18,6 +19,8 @@ from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import TURNS, WALK, Manner, Rules
 from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric, wall_distances
+
+_ModelFactory = Annotated[Callable[[int, int], nn.Module], Kind("model"), Sense("unaided")]
 
 
 class _Steps(NamedTuple):
@@ -37,13 +40,17 @@ class Unaided(Protocol):
     """The model emits all six tokens and decides when to stop; the world only executes them.
 
     Training reads commands, scenes and `target_commands`, and nothing else.
+
+    Args:
+        model: Any module that is built as `model.unaided` is, and has its `forward`, `read`, `speak`,
+            `max_repeats` and `manner.slots`.
     """
 
     model: UnaidedModel
 
-    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: ModelFactory = UnaidedModel) -> None:
+    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = UnaidedModel) -> None:
         super().__init__(lexicon, rules)
-        self.model = self._build(model, UnaidedModel)
+        self.model = self._build(model, ("read", "speak", "max_repeats", "manner.slots"))
 
     def lessons(self, dataset: Dataset, split: Split) -> Lessons:
         sequences, firsts, case = np.unique(split.sequence, return_index=True, return_inverse=True)
@@ -89,7 +96,7 @@ class Unaided(Protocol):
 
         return Lessons(labels, loss)
 
-    def _problem(self, reading: Reading) -> str | None:
+    def _problem(self, reading: Parse) -> str | None:
         if not reading.manners:
             return "do not put the same tokens around every move"
         if max(len(part) for manner in reading.manners for part in manner[:3]) >= self.model.manner.slots:
@@ -130,7 +137,7 @@ class Unaided(Protocol):
         return Attempts(answers, plan.grounded.objects.cpu().numpy(), plan.grounded.words.cpu().numpy())
 
 
-def _replay(dataset: Dataset, split: Split, readings: list[Reading], case: np.ndarray) -> _Steps:
+def _replay(dataset: Dataset, split: Split, readings: list[Parse], case: np.ndarray) -> _Steps:
     """Execute the demonstrations. A push or pull that was said again until the scene changed is one decision."""
     directions = pad(([*(move[0] for move in reading.moves), 0] for reading in readings), 0).astype(np.int8)
     verbs = pad(([*(move[1] for move in reading.moves), STOP] for reading in readings), STOP).astype(np.int8)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from registry import ConfigError, Count, Range, register
-from zoo.worlds.base import Outcome, TaskWorld
+from registry import ConfigError, Count, Needs, Range, register
+from zoo.worlds.base import EXPERT, Outcome, TaskWorld
 from zoo.worlds.grid import _kernels as kernels
 from zoo.worlds.grid._atlas import BED, FIRST_OBJECT, GLYPH_SIDE, MAX_GLYPHS, TRAY, build_atlas
 from zoo.worlds.tasks import PutFew, TaskFactory, Trial
@@ -19,9 +19,14 @@ _RECEPTACLES = {"bed": BED, "tray": TRAY}
 class GridWorld(TaskWorld):
     """A 9x9 room seen from above, in a fixed view or one that scrolls with the agent.
 
-    `window` is the view's side in tiles: by default 11 when fixed and 5 when scrolling. `tile` is a
-    tile's side in pixels. With `visible_agent`, the agent shows behind the object that it carries.
-    Without `clairvoyant`, the expert gives no directions to a goal that is out of view.
+    Args:
+        task: The instructions, and the objects that go with each.
+        view: Whether the view stays put or keeps the agent at its centre.
+        window: The view's side in tiles: by default 11 when fixed, and 5 when scrolling.
+        tile: A tile's side in pixels.
+        visible_agent: Whether the agent shows behind the object that it carries.
+        time_limit: The steps after which an episode is cut off.
+        clairvoyant: Whether the expert gives directions to a goal that is out of view.
     """
 
     def __init__(
@@ -35,7 +40,7 @@ class GridWorld(TaskWorld):
         tile: Annotated[int, Range(GLYPH_SIDE, 64)] = 9,
         visible_agent: bool = False,
         time_limit: Count = 40,
-        clairvoyant: bool = True,
+        clairvoyant: Annotated[bool, Needs(EXPERT)] = True,
     ) -> None:
         if view not in ("fixed", "scrolling"):
             raise ConfigError(f"world.grid.view must be 'fixed' or 'scrolling', not {view!r}")

@@ -126,7 +126,7 @@ class DataSource:
         raise NotImplementedError
 
 
-DataFactory = Annotated[Callable[..., DataSource], Kind("data")]
+DataFactory = Annotated[Callable[[int], DataSource], Kind("data")]
 
 
 def pad(rows: Iterable[Sequence[int]], fill: int) -> np.ndarray:

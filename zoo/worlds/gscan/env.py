@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from registry import ConfigError
-from zoo.worlds.env import Observation, WorldEnv
+from zoo.worlds.env import Observation, WorldEnv, spaces_of
 from zoo.worlds.gscan.dataset import DataFactory
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.reader import File
@@ -38,7 +38,9 @@ class GscanEnv(WorldEnv):
         self._symbolic = observation == "symbolic"
         if self._symbolic:
             grid = spaces.Box(-1, 256, self.world.symbols(self.world.rows).shape[1:], np.int16)
-            self.observation_space = spaces.Dict(grid=grid, instruction=self._instruction_space)
+            self.observation_space = spaces.Dict(
+                grid=grid, instruction=spaces_of(self.world)[0]["instruction"]
+            )
 
     def _observe(self) -> Observation:
         if not self._symbolic:

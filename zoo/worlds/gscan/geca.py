@@ -26,8 +26,10 @@ class Fragment(NamedTuple):
 class Geca(Transform):
     """Adds examples in which two fragments that share a context are swapped, in command and scene together.
 
-    `amount` is the number added, as a multiple of the training split. Fragments and contexts are found
-    from commands, scenes and `target_commands` alone.
+    Fragments and contexts are found from commands, scenes and `target_commands` alone.
+
+    Args:
+        amount: The number of examples to add, as a multiple of the training split.
     """
 
     amount: NonNegative = 0.5

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from registry import ConfigError, Count, Natural, Range, register
+from registry import ConfigError, Count, Natural, Needs, Range, register, suggest
 from zoo.worlds.gscan import _scenes
 from zoo.worlds.gscan._cache import cached
 from zoo.worlds.gscan._grammar import Grammar, make_up
@@ -25,10 +25,11 @@ from zoo.worlds.gscan.dataset import (
     Split,
     distinct,
 )
-from zoo.worlds.gscan.rules import Rules
+from zoo.worlds.gscan.rules import STANDARD_MANNERS, Rules
 from zoo.worlds.gscan.simulator import solve
 
 MAX_EXAMPLES = 20_000_000
+_COMPOSITIONAL = "the compositional splits"
 _REVISION = 1  # Part of the cache key. Raise it whenever a seed would give other examples.
 
 
@@ -37,9 +38,21 @@ _REVISION = 1  # Part of the cache key. Raise it whenever a seed would give othe
 class Generated(DataSource):
     """gSCAN examples from our own generator. The defaults are those of the compositional splits.
 
-    `seed` defaults to the run's. `k` examples of `cautiously` join the training split. With
-    `max_train_length`, the length task replaces the compositional splits. `manners` redefines adverbs,
-    as in `{'hesitantly': {'before': ['stay'], 'after': ['stay']}}`.
+    Args:
+        seed: Seeds the examples. None takes the run's seed.
+        grid_size: The grid's side in cells.
+        resampling: How many placements are drawn for each distance and direction of a target.
+        k: The examples of `cautiously` that join the training split.
+        max_train_length: Selects the length task in place of the compositional splits: longer answers than
+            this are held out.
+        verbs: The verbs of the commands.
+        adverbs: The adverbs: the benchmark's, and any that `manners` defines.
+        shapes: The objects' shapes.
+        colors: The objects' colors.
+        sizes: The words for relative size.
+        made_up_words: Whether every word gets a made-up spelling.
+        manners: Defines or redefines adverbs, as in `{'hesitantly': {'before': ['stay'], 'after': ['stay']}}`.
+        heavy_sizes: The sizes of objects that take two pushes to move.
     """
 
     run_seed: int = 0
@@ -47,7 +60,7 @@ class Generated(DataSource):
     seed: Natural | None = None
     grid_size: Annotated[int, Range(4, MAX_GRID_SIZE)] = 6
     resampling: Count = 5
-    k: Natural = 1
+    k: Annotated[Natural, Needs(_COMPOSITIONAL)] = 1
     max_train_length: Count | None = None
     verbs: Sequence[Literal["walk", "push", "pull"]] = ("walk", "pull", "push")
     adverbs: Sequence[str] = ("cautiously", "while spinning", "hesitantly", "while zigzagging")
@@ -57,6 +70,10 @@ class Generated(DataSource):
     made_up_words: bool = False
     manners: Mapping[str, Mapping[str, Any]] | None = None
     heavy_sizes: Sequence[Count] = (3, 4)
+
+    @staticmethod
+    def lacks(settings: Mapping[str, Any]) -> tuple[str, ...]:
+        return () if settings["max_train_length"] is None else (_COMPOSITIONAL,)
 
     def load(self) -> Dataset:
         return cached(repr((_REVISION, replace(self, run_seed=0, seed=self._seed))), self.generate)
@@ -99,6 +116,11 @@ class Generated(DataSource):
         if unused := set(self.manners or ()) - set(self.adverbs):
             raise ConfigError(
                 f"data.generated.manners defines {min(unused)!r}, which is not among its adverbs"
+            )
+        if unknown := set(self.adverbs) - {*STANDARD_MANNERS, *(self.manners or ())}:
+            raise ConfigError(
+                f"data.generated: `manners` does not define the adverb {min(unknown)!r}"
+                f"{suggest(min(unknown), STANDARD_MANNERS)}"
             )
         if len(self.shapes) * len(self.colors) >= MAX_OBJECTS:
             raise ConfigError(f"data.generated: shapes times colors must stay under {MAX_OBJECTS}")

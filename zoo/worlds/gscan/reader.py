@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from registry import register
+from registry import InputFile, register
 from zoo._progress import Progress
 from zoo.errors import DataError
 from zoo.worlds.gscan._cache import cached
@@ -40,11 +40,15 @@ _MEMO_ENTRIES = 200_000
 @register("data", "file")
 @dataclass(frozen=True)
 class File(DataSource):
-    """A gSCAN or ReaSCAN file: `dataset.txt`, its folder, or a zip, gz or xz of it. `--data` selects this."""
+    """A gSCAN or ReaSCAN file: `dataset.txt`, its folder, or a zip, gz or xz of it.
+
+    Args:
+        path: Where it is.
+    """
 
     run_seed: int = 0
     _: KW_ONLY
-    path: str
+    path: Annotated[str, InputFile()]
 
     def load(self) -> Dataset:
         return load_dataset(self.path)

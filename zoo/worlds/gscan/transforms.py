@@ -17,7 +17,7 @@ class Transform:
         raise NotImplementedError
 
 
-TransformFactory = Annotated[Callable[..., Transform], Kind("transform")]
+TransformFactory = Annotated[Callable[[], Transform], Kind("transform")]
 
 
 @register("transform", "subset")
@@ -26,6 +26,10 @@ class Subset(Transform):
     """Keeps a random `fraction` of the training examples, or at most `examples` of them.
 
     One example of every word always stays, so a one-shot word remains one-shot.
+
+    Args:
+        fraction: The share of the examples to keep.
+        examples: The most to keep. None sets no limit.
     """
 
     fraction: Fraction = 1.0

@@ -23,7 +23,12 @@ _FLOOR, _OUTSIDE, _FIRST_OBJECT = range(3)
 class GscanWorld(World):
     """gSCAN in the agent's frame. The actions are the six tokens and `stop`, and an exact match earns 1.
 
-    An episode ends at `stop`, or at the first wrong token. `test_split` is the split that `test` means.
+    An episode ends at `stop`, or at the first wrong token.
+
+    Args:
+        data: Where the examples come from.
+        test_split: The split of the data that `test` means.
+        tile: A cell's side in pixels.
     """
 
     has_expert = True

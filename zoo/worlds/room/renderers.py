@@ -34,7 +34,7 @@ class Renderer:
         return Frames(np.empty((*size, 3), np.uint8), np.zeros(size, np.uint8))
 
 
-RendererFactory = Annotated[Callable[..., Renderer], Kind("renderer")]
+RendererFactory = Annotated[Callable[[Scene, int, int], Renderer], Kind("renderer")]
 
 
 @register("renderer", "raycast")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.worlds.room.shapes import Part, Shape, assemble
+from zoo.worlds.room.shapes import Primitive, Shape, assemble
 
 HALF_SIDE, CEILING = 3.5, 3.0
 EYE_HEIGHT, BODY_RADIUS = 1.3, 0.25
@@ -29,9 +29,9 @@ FURNITURE = {
     "bed": Furniture(
         assemble(
             [
-                Part("box", (0, 0, 0.1), (1.7, 1.8, 0.2), tone="dark"),
-                Part("box", (0, 0, 0.28), (1.7, 1.8, 0.16), tone="light"),
-                Part("box", (0, 0.95, 0.55), (1.7, 0.1, 1.1)),
+                Primitive("box", (0, 0, 0.1), (1.7, 1.8, 0.2), tone="dark"),
+                Primitive("box", (0, 0, 0.28), (1.7, 1.8, 0.16), tone="light"),
+                Primitive("box", (0, 0.95, 0.55), (1.7, 0.1, 1.1)),
             ]
         ),
         (110, 130, 170),
@@ -40,9 +40,9 @@ FURNITURE = {
     "tray": Furniture(
         assemble(
             [
-                Part("box", (0, 0, 0.03), (1.7, 1.7, 0.06)),
-                *(Part("box", (x, 0, 0.09), (0.08, 1.7, 0.18), tone="dark") for x in (-0.85, 0.85)),
-                *(Part("box", (0, y, 0.09), (1.78, 0.08, 0.18), tone="dark") for y in (-0.85, 0.85)),
+                Primitive("box", (0, 0, 0.03), (1.7, 1.7, 0.06)),
+                *(Primitive("box", (x, 0, 0.09), (0.08, 1.7, 0.18), tone="dark") for x in (-0.85, 0.85)),
+                *(Primitive("box", (0, y, 0.09), (1.78, 0.08, 0.18), tone="dark") for y in (-0.85, 0.85)),
             ]
         ),
         (215, 165, 90),

@@ -25,7 +25,7 @@ _Place = Annotated[float, msgspec.Meta(ge=-1e4, le=1e4)]
 _Length = Annotated[float, msgspec.Meta(ge=1e-3, le=1e4)]
 
 
-class Part(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+class Primitive(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     """One primitive. x points right, y away from the viewer and z up. `turn` is in degrees about each."""
 
     solid: Literal["box", "ball", "cylinder", "tube", "wedge"]
@@ -37,10 +37,13 @@ class Part(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     hole: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5  # A tube's inner width over its outer one.
 
 
+Part = Primitive  # Its released name.
+
+
 class Design(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     """Parts in any unit. The whole is scaled so that its longest side is `extent` metres."""
 
-    parts: Annotated[list[Part], msgspec.Meta(min_length=1, max_length=MAX_PARTS)]
+    parts: Annotated[list[Primitive], msgspec.Meta(min_length=1, max_length=MAX_PARTS)]
     extent: Annotated[float, msgspec.Meta(ge=0.2, le=1.0)] = 0.9
     rolls: bool = False  # Collides as a ball, and not as its bounding box.
 
@@ -57,7 +60,7 @@ class Shape(NamedTuple):
     rolls: bool = False
 
 
-def assemble(parts: Sequence[Part], extent: float | None = None, rolls: bool = False) -> Shape:
+def assemble(parts: Sequence[Primitive], extent: float | None = None, rolls: bool = False) -> Shape:
     """With no `extent`, the parts' units are metres."""
     solids = np.array([SOLIDS.index(part.solid) for part in parts])
     turns = Rotation.from_euler("xyz", [part.turn for part in parts], degrees=True).as_matrix()
@@ -112,16 +115,17 @@ def bundled_designs() -> dict[str, Design]:
 def _figures(count: int) -> list[Design]:
     """Three pieces on top of each other. Any two figures differ in two of the three, or more."""
     pieces = [
-        [Part("box", (0, 0, 0), (8, 4, 3))],
-        [Part("box", (0, 0, 0), (1.4, 1.4, 3))],
-        [Part("ball", (0, 0, 0), (4.4, 4.4, 3.4), tone="light")],
-        [Part("cylinder", (0, 0, 0), (7, 7, 3), top=0.15)],
-        [Part("cylinder", (0, 0, 0), (7, 7, 3), (180, 0, 0), "dark", top=0.15)],
-        [Part("box", (x, 0, 0), (1.4, 2, 3)) for x in (-3, 3)] + [Part("box", (0, 0, 1.2), (7, 2, 0.6))],
-        [Part("box", (2, 0, 0), (5, 2.4, 3), tone="light")],
-        [Part("box", (-2, 0, 0), (5, 2.4, 3), tone="dark")],
-        [Part("ball", (x, 0, 0), (3, 3, 3)) for x in (-3, 0, 3)],
-        [Part("cylinder", (0, 0, 0), (3.6, 3.6, 3), tone="dark")],
+        [Primitive("box", (0, 0, 0), (8, 4, 3))],
+        [Primitive("box", (0, 0, 0), (1.4, 1.4, 3))],
+        [Primitive("ball", (0, 0, 0), (4.4, 4.4, 3.4), tone="light")],
+        [Primitive("cylinder", (0, 0, 0), (7, 7, 3), top=0.15)],
+        [Primitive("cylinder", (0, 0, 0), (7, 7, 3), (180, 0, 0), "dark", top=0.15)],
+        [Primitive("box", (x, 0, 0), (1.4, 2, 3)) for x in (-3, 3)]
+        + [Primitive("box", (0, 0, 1.2), (7, 2, 0.6))],
+        [Primitive("box", (2, 0, 0), (5, 2.4, 3), tone="light")],
+        [Primitive("box", (-2, 0, 0), (5, 2.4, 3), tone="dark")],
+        [Primitive("ball", (x, 0, 0), (3, 3, 3)) for x in (-3, 0, 3)],
+        [Primitive("cylinder", (0, 0, 0), (3.6, 3.6, 3), tone="dark")],
     ]
     codes = [(a, b, (3 * a + b + 1) % len(pieces)) for a in range(len(pieces)) for b in range(len(pieces))]
     return [

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from registry import ConfigError, Count, Range, register, suggest
+from registry import ConfigError, Count, InputFile, Range, Sense, register, suggest
 from zoo.worlds.base import OBJECT, PLACE, Outcome, TaskWorld
 from zoo.worlds.room import _expert, _raycast, _rules
 from zoo.worlds.room._layout import draw_layout
@@ -27,8 +27,15 @@ _Pixels = Annotated[int, Range(8, 2048)]
 class RoomWorld(TaskWorld):
     """A first-person room with physics, in which objects can be carried, knocked, dropped and stacked.
 
-    With the layout `'ahead'`, every object is in the first view; color-shape always starts so. `actions`
-    keeps some of Table 4's, by name. `shapes` lists JSON files of further objects.
+    Args:
+        task: The instructions, and the objects that go with each.
+        renderer: What draws the frames.
+        width: A frame's width in pixels.
+        height: A frame's height in pixels.
+        layout: With `'ahead'`, every object is in the first view. Color-shape always starts so.
+        actions: The actions of the paper's Table 4 to keep, by name. None keeps all 26.
+        shapes: JSON files of further objects.
+        time_limit: The steps after which an episode is cut off.
     """
 
     def __init__(
@@ -41,8 +48,8 @@ class RoomWorld(TaskWorld):
         width: _Pixels = 96,
         height: _Pixels = 72,
         layout: Literal["anywhere", "ahead"] = "anywhere",
-        actions: Sequence[str] | None = None,
-        shapes: Sequence[str] = (),
+        actions: Annotated[Sequence[str] | None, Sense("names")] = None,
+        shapes: Sequence[Annotated[str, InputFile()]] = (),
         time_limit: Count = 150,
     ) -> None:
         bullet()

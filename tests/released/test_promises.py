@@ -1,0 +1,105 @@
+"""Programs and stored files of a release keep working. `v1/` was written by the release 3f77e52."""
+
+import importlib
+import inspect
+import json
+import re
+import shutil
+from pathlib import Path
+
+import gymnasium
+import pytest
+
+import registry
+import zoo
+import zoo.worlds
+from support import ROOT, config, flags, members, results, same_weights, weights
+from zoo.cli import main
+
+V1 = Path(__file__).with_name("v1")
+NAMES, CONFIGS, COMMANDS, EPISODES = (
+    json.loads((V1 / f"{name}.json").read_text()) for name in ("names", "configs", "commands", "episodes")
+)
+
+
+def exists(name, capsys):
+    if found := re.fullmatch(r"([\w.]+):(\w+)(?:\.(\w+)|\((\w+)\))?", name):
+        module, attribute, member, parameter = found.groups()
+        value = getattr(importlib.import_module(module), attribute, None)
+        if value is not None and parameter:
+            return parameter in inspect.signature(value).parameters
+        return value is not None and (not member or hasattr(value, member))
+    if name.startswith("@"):
+        kind, member, *setting = name[1:].split(".")
+        return set(setting) <= set(registry.get(f"{kind}.{member}").settings)
+    if name.startswith("zoo "):
+        _, *command, flag = name.split()
+        with pytest.raises(SystemExit):
+            main([*command, "--help"])
+        return f"  {flag}" in capsys.readouterr().out
+    return name in gymnasium.registry or (ROOT / name).is_file()
+
+
+def test_every_released_name_is_still_there(capsys):
+    members("*")
+    assert [name for name in NAMES if not exists(name, capsys)] == []
+    assert not exists("zoo.config:Config.gone", capsys)
+
+
+@pytest.mark.parametrize("files", CONFIGS)
+def test_released_configs_keep_their_operative_settings(files):
+    today = config(*files.split()).bindings()
+    assert {name: today.get(name) for name in CONFIGS[files]} == CONFIGS[files]
+
+
+@pytest.mark.parametrize("name", EPISODES)
+def test_released_ids_keep_their_seeded_episodes(name):
+    with gymnasium.make(name) as env:
+        for seed, (text, actions) in enumerate(EPISODES[name]):
+            assert env.reset(seed=seed)[1]["text"] == text
+            for action in actions:
+                assert env.unwrapped.expert_action() == action
+                env.step(action)
+
+
+def command(name):
+    return [*flags(*COMMANDS[name]["gin"], *COMMANDS[name]["bindings"]), "--steps", COMMANDS[name]["steps"]]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_finished_run_evaluates_and_reports(cli, tmp_path, name):
+    folder = shutil.copytree(V1 / "finished" / name, tmp_path / name)
+    stored = results(folder)["metrics"]
+    assert zoo.load(folder).evaluate() == stored
+    assert f"{100 * stored['test']['accuracy']:.2f}" in cli("report", folder)
+    cli("run", *command(name), "--out", folder)
+    assert results(folder) == results(V1 / "finished" / name)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_an_interrupted_run_resumes(cli, tmp_path, name):
+    folder = shutil.copytree(V1 / "interrupted" / name, tmp_path / name)
+    cli("run", *command(name), "--out", folder)
+    ours, theirs = results(folder), results(V1 / "finished" / name)
+    curve = "loss" if "loss" in theirs["curves"] else "entropy"
+    assert ours["curves"][curve][:2] == theirs["curves"][curve][:2]
+    assert not same_weights(weights(folder), weights(V1 / "interrupted" / name))
+    if curve == "loss":  # A data set's batches come again, where an agent starts new episodes.
+        assert dict(ours["curves"][curve]) == pytest.approx(dict(theirs["curves"][curve]), rel=1e-3)
+
+
+def test_the_default_folder_of_a_released_run_is_found_again(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(V1 / "finished/grid", "runs/grid_put_scrolling_guided-0123abcd")
+    assert "saved in runs/grid_put_scrolling_guided-0123abcd" in cli("run", *command("grid"))
+
+
+def test_a_study_reports_and_takes_another_seed(cli, tmp_path):
+    folder = shutil.copytree(V1 / "study", tmp_path / "study")
+    row = next(line for line in (folder / "report.md").read_text().splitlines() if "noise=0.3" in line)
+    assert row in cli("report", folder)
+    lines = flags(*COMMANDS["gscan"]["gin"], *COMMANDS["gscan"]["bindings"][:3])
+    sweep = ["--sweep", "regularizer.entreg.noise = [0.1, 0.3]", "--only", "gscan,noise=0.3"]
+    table = cli("study", *lines, *sweep, "--steps", 4, "--seeds", 0, 1, "--out", folder)
+    assert "| gscan,noise=0.3 | 2 |" in table
+    assert "| gscan,noise=0.1 | 1 |" in table

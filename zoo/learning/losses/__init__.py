@@ -1,0 +1,1 @@
+"""Auxiliary losses: further terms of any learner's loss. Each is one file."""

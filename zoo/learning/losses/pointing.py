@@ -1,0 +1,51 @@
+"""Supervised attention: the loss for not looking where a world's expert points."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d, kl_div
+
+from registry import ConfigError, NonNegative, register
+from zoo.learning.losses.base import AuxiliaryLoss, Update
+from zoo.models.agent import Agent
+from zoo.worlds.base import OBJECT, PLACE, World
+
+_MARKS = (OBJECT, PLACE)  # For the first heads, in order.
+
+
+@register("loss", "pointing")
+class Pointing(AuxiliaryLoss):
+    """Draws the fusion's first two attention heads to the object that is asked for, and to its receptacle.
+
+    `guidance.expert.point` adds this same loss, with a weight that fades as the guidance does.
+
+    Args:
+        weight: Its weight in the loss.
+    """
+
+    name = "pointing_loss"
+    watches = ("fusion.choose",)
+
+    def __init__(self, agent: Agent, *, weight: NonNegative = 1.0) -> None:
+        super().__init__()
+        fusion = getattr(agent, "fusion", None)
+        if not hasattr(fusion, "choose") or getattr(fusion, "heads", 0) < len(_MARKS):
+            raise ConfigError(
+                "the expert's pointing needs @fusion.attention with at least two heads; "
+                "for any other fusion, set guidance.expert.point = 0"
+            )
+        self.weight, self._grid = weight, agent.vision.shape[:2]
+
+    @staticmethod
+    def labels(world: World, rows: np.ndarray) -> np.ndarray:
+        return world.pointed(rows)
+
+    def forward(self, update: Update) -> Tensor:
+        """Each head should spread over its thing's pixels, and choose nothing when that is out of view."""
+        log_attention = update.outputs["fusion.choose"]  # [batch, heads, cells + 1]
+        assert update.labels is not None  # [batch, down, across]
+        masks = torch.stack([update.labels == mark for mark in _MARKS], dim=-1).permute(0, 3, 1, 2)
+        covered = adaptive_avg_pool2d(masks.float(), self._grid).flatten(2)
+        wanted = torch.cat([covered, covered.sum(2, keepdim=True) == 0], dim=2)
+        wanted = wanted / wanted.sum(2, keepdim=True)
+        return kl_div(log_attention[:, : len(_MARKS)], wanted, reduction="batchmean")
