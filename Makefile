@@ -1,29 +1,36 @@
-# Every target builds .venv first, from the versions in requirements.txt.
+# Each target builds .venv first, with the versions in requirements.txt.
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
-READY := .venv/.ready
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.txt
 GIN ?= gin/gscan_no_erl.gin
+# gSCAN and the grid need only the core, which comes from wheels alone. Other configs need the extras.
+CORE := .venv/.core
+EVERYTHING := .venv/.everything
+NEEDS := $(if $(findstring room,$(GIN))$(findstring minigrid,$(GIN))$(findstring ray,$(ARGS)),$(EVERYTHING),$(CORE))
 
 .PHONY: run install test lint docs
 
-run: $(READY)
+run: $(NEEDS)
 	$(BIN)/python -m zoo.run --gin $(GIN) $(ARGS)
 
-install: $(READY)
+install: $(EVERYTHING)
 
-test: $(READY)
+test: $(EVERYTHING)
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
-lint: $(READY)
+lint: $(EVERYTHING)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-docs: $(READY)
+docs: $(EVERYTHING)
 	$(BIN)/python docs/refresh.py
 
-$(READY): requirements.txt setup.cfg
+$(CORE): requirements.txt setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	$(PIP) --only-binary :all: --editable .
+	touch $@
+
+$(EVERYTHING): $(CORE)
+	$(PIP) --editable '.[bench,dev,minigrid,play,ray,room,wandb]'
 	touch $@

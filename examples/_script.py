@@ -1,6 +1,7 @@
 """The flags that the example scripts share."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,7 @@ class Script:
         overlay = [
             f"gin/parts/quick_{'gscan' if name.startswith('gscan') else 'agent'}.gin"
         ] * self.flags.quick
-        folder = self.folder(
-            "-".join([name, *(line.rpartition(".")[2].replace(" ", "") for line in bindings)])
-        )
+        folder = self.folder("-".join([name, *(re.sub(r"\W+", "_", line) for line in bindings)]))
         return zoo.train(f"gin/{name}.gin", *overlay, bindings=bindings, seed=self.flags.seed, out=folder)[
             "metrics"
         ]

@@ -43,7 +43,12 @@ class Needs:
 
 @dataclass(frozen=True)
 class InputFile:
-    """Marks a string that is the path of a file which a run reads. A run knows it by its content."""
+    """Marks a string that is the path of a file which a run reads. A run knows it by its content.
+
+    `identify(path)` gives a digest that ignores how the content is spelt. The default is a hash of the bytes.
+    """
+
+    identify: collections.abc.Callable[[str], str] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ Positive = Annotated[float, Range(0, above=True)]
 NonNegative = Annotated[float, Range(0)]
 Fraction = Annotated[float, Range(0, 1)]
 
+_LARGEST = 1e19  # Past any seed, and far inside what a float32 holds.
 _NOUNS = {bool: "True or False", int: "a whole number", float: "a finite number", str: "a quoted string"}
 
 
@@ -106,6 +112,8 @@ def complaint(value: Any, annotation: Any) -> str | None:
     if annotation is type(None):
         return None if value is None else f"expected None, got {_shown(value)}"
     if annotation in _NOUNS:
+        if type(value) in (int, float) and annotation in (int, float) and _LARGEST < abs(value) < math.inf:
+            return f"must lie within the limit of {_LARGEST:.0e}, got {value}"
         number = type(value) is int or (type(value) is float and math.isfinite(value))
         fits = number if annotation is float else type(value) is annotation
         return None if fits else f"expected {_NOUNS[annotation]}, got {_shown(value)}"

@@ -83,11 +83,13 @@ def agent_run(tmp_path_factory):
 def cli(capsys):
     """Runs a command in this process, checks its status, and returns its output or its error."""
 
-    def call(*arguments, status=0):
+    def call(*arguments, status=0, both=False):
         capsys.readouterr()
         found = main([str(argument) for argument in arguments])
         printed = capsys.readouterr()
         assert found == status, printed.err
+        if both:
+            return printed
         return printed.err if status == 2 else printed.out
 
     return call

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -12,6 +13,7 @@ import registry
 from zoo import catalog
 from zoo.config import Bind, load_config
 from zoo.experiments.base import Context
+from zoo.worlds.base import Outcome, Spaces, World
 
 ROOT = Path(__file__).parents[1]
 QUICK_GSCAN = ["gin/gscan.gin", "gin/parts/quick_gscan.gin"]
@@ -22,6 +24,11 @@ SMALL_BATCH = ["learner.vtrace.envs = 4", "learner.vtrace.unroll = 5"]
 def members(kind):
     catalog.load()
     return [entry.selector for entry in registry.entries(kind)]
+
+
+def plain_members(kind):
+    """Without those that download weights, which have tests of their own."""
+    return [name for name in members(kind) if name not in ("vision.timm", "language.pretrained")]
 
 
 def config(*lines):
@@ -79,3 +86,29 @@ def examples(dataset):
         ]
         for name, split in dataset.splits.items()
     }
+
+
+class Cue(World):
+    """Shows one of two colors, then nothing. The third action must name the color."""
+
+    spaces = Spaces(1, 1, ("x",), 1, ("red", "green"), np.eye(3, dtype=np.uint8).reshape(3, 1, 1, 3) * 255)
+
+    def __init__(self, count, cut_off=False):
+        super().__init__(count, "train")
+        self.cue, self.time = np.zeros((2, count), dtype=int)
+        self.cut_off = cut_off
+
+    def reset(self, rows):
+        self.cue[rows], self.time[rows] = [self.rng.randrange(2) for _ in rows], 0
+
+    def step(self, rows, actions):
+        self.time[rows] += 1
+        over = self.time[rows] == 3
+        won = over & (actions == self.cue[rows])
+        return Outcome(won.astype(np.float32), over & (not self.cut_off), over & self.cut_off, won)
+
+    def tiles(self, rows):
+        return np.where(self.time[rows] == 0, self.cue[rows], 2)[:, None, None]
+
+    def instructions(self, rows):
+        return np.ones((len(rows), 1), dtype=np.int64)

@@ -25,11 +25,23 @@ def _load_catalog() -> None:
 LOADERS.append(_load_catalog)  # So that `zoo.config` need not import the packages that use it.
 
 
-def load(run: str | os.PathLike[str], *, device: str = "cpu") -> Experiment:
-    """Open a finished run. The trained network is the result's `model`, in evaluation mode."""
+def load(
+    run: str | os.PathLike[str],
+    *,
+    device: str = "cpu",
+    gin: Iterable[str | os.PathLike[str]] = (),
+    bindings: Iterable[str] = (),
+) -> Experiment:
+    """Open a run folder, or `pretrained:NAME`. The trained network is the result's `model`, in evaluation mode.
+
+    `gin` files and `bindings` go on top of the run's config, to carry the model to another layout or task.
+    """
+    from zoo.config import Bind
     from zoo.experiments.runner import load_run
 
-    return load_run(run, device=device)
+    files = [gin] if isinstance(gin, str) else gin
+    bindings = [bindings] if isinstance(bindings, str) else bindings
+    return load_run(run, device=device, changes=[*files, *map(Bind, bindings)])
 
 
 def train(
@@ -39,6 +51,7 @@ def train(
     data: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     steps: int | None = None,
+    init: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """What `python -m zoo.run` does, in this process. Returns the content of `results.json`."""
     from zoo.config import load_config
@@ -46,4 +59,4 @@ def train(
     from zoo.experiments.settings import overrides
 
     bindings = [bindings] if isinstance(bindings, str) else bindings
-    return run(load_config([*gin, *overrides(bindings, data=data, seed=seed, steps=steps)]), out)
+    return run(load_config([*gin, *overrides(bindings, data=data, seed=seed, steps=steps, init=init)]), out)

@@ -10,10 +10,8 @@ from zoo._progress import say
 
 ENTRY_POINT_GROUP = "zoo.components"
 _PACKAGES = ("zoo.components", "zoo.worlds", "zoo.models", "zoo.learning", "zoo.experiments")
-_SLOW_TO_IMPORT = (
-    "zoo.learning.onpolicy.",
-    "zoo.learning.vector",
-)  # They load tianshou, and register nothing.
+# These load tianshou, and register nothing.
+_SLOW_TO_IMPORT = ("zoo.learning.onpolicy.", "zoo.learning.networks", "zoo.learning.vector")
 
 
 @functools.cache

@@ -4,19 +4,21 @@ import numpy as np
 import pytest
 import torch
 
-from support import QUICK_AGENT, SMALL_BATCH, experiment, members
+from support import QUICK_AGENT, SMALL_BATCH, experiment, plain_members
 from zoo.components.regularizers import penalties
 from zoo.errors import ConfigError
 from zoo.experiments.base import Selection
 from zoo.models.agent import Percept
 
 SWAPS = [
-    (kind, selector) for kind in ("vision", "language", "fusion", "memory") for selector in members(kind)
+    (kind, selector)
+    for kind in ("vision", "language", "fusion", "memory")
+    for selector in plain_members(kind)
 ]
 SWAPS += [
     (f"{stage}_regularizer", s)
     for stage in ("vision", "language", "fusion", "memory")
-    for s in members("regularizer")
+    for s in plain_members("regularizer")
 ]
 
 
@@ -29,11 +31,12 @@ def test_one_line_swaps_a_part_and_all_of_it_trains(slot, selector):
     assert built.evaluate(Selection(["test"], 1))["test"]["episodes"] == 1
 
 
-@pytest.mark.parametrize("selector", members("head"))
-def test_each_head_trains_with_one_learner_and_is_refused_by_the_other(selector):
+@pytest.mark.parametrize("selector", plain_members("head"))
+def test_each_head_trains_with_one_learner_and_is_refused_by_the_others(selector):
     trained = []
-    for learner in ("vtrace", "classifier"):
+    for learner in ("vtrace", "classifier", "tianshou_dqn"):
         lines = [f"agent.situated.head = @{selector}", f"experiment.situated.learner = @learner.{learner}"]
+        lines += ["agent.situated.memory = @memory.none", "world.room.width = 16", "world.room.height = 16"]
         try:
             trained.append(experiment("gin/room_color_shape.gin", *lines).learner(1).train(0, 1))
         except ConfigError as error:
@@ -47,7 +50,7 @@ def scene(built, count=6):
     return world, built.model.perceive(world, world.rows, np.zeros(count), np.zeros(count, dtype=bool))
 
 
-@pytest.mark.parametrize("fusion", members("fusion"))
+@pytest.mark.parametrize("fusion", plain_members("fusion"))
 def test_the_atlas_path_is_the_same_as_running_on_pixels(fusion):
     built = experiment("gin/grid_put_fixed.gin", f"agent.situated.fusion = @{fusion}")
     agent, (world, tiled), found = built.model, scene(built), []
@@ -58,7 +61,7 @@ def test_the_atlas_path_is_the_same_as_running_on_pixels(fusion):
     torch.testing.assert_close(*found, atol=1e-6, rtol=1e-4)
 
 
-@pytest.mark.parametrize("memory", members("memory"))
+@pytest.mark.parametrize("memory", plain_members("memory"))
 def test_an_unroll_equals_single_steps_and_forgets_at_a_start(memory):
     agent = (built := experiment(*QUICK_AGENT, f"agent.situated.memory = @{memory}")).model
     steps = [scene(built)[1] for _ in range(3)]

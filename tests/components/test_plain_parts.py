@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import registry
-from support import members
+from support import plain_members
 from zoo.components.command import CommandModule
 from zoo.components.fusion import FiLM, Fusion
 from zoo.components.grounding import GroundingModule
@@ -39,7 +39,7 @@ def build(selector, *sizes):
     return registry.get(selector).target(*sizes)
 
 
-@pytest.mark.parametrize("selector", members("vision"))
+@pytest.mark.parametrize("selector", plain_members("vision"))
 def test_an_encoder_goes_in_a_sequential(selector):
     encoder, frames = build(selector, 32, 32), FRAMES.float()
     flat = nn.Sequential(encoder, nn.Flatten())(frames)
@@ -50,14 +50,14 @@ def test_an_encoder_goes_in_a_sequential(selector):
     assert torch.equal(torch.load(io.BytesIO(file.getvalue())), copy.deepcopy(features))
 
 
-@pytest.mark.parametrize("selector", members("fusion"))
+@pytest.mark.parametrize("selector", plain_members("fusion"))
 def test_a_fusion_takes_tensors_or_shared_rows(selector):
     fusion, asked = build(selector, (2, 3, 4), 5), SharedRows(torch.randn(2, 5), torch.tensor([1, 0, 1]))
     seen = SharedRows(torch.randn(7, 4), torch.randint(7, (3, 2, 3)))
     torch.testing.assert_close(fusion(seen, asked), fusion(seen.dense(), asked.dense()))
 
 
-@pytest.mark.parametrize("selector", members("language") + members("command"))
+@pytest.mark.parametrize("selector", plain_members("language") + plain_members("command"))
 def test_padding_adds_no_meaning_and_an_empty_instruction_is_finite(selector):
     encoder = build(selector, *((9, 4, 2) if selector.startswith("command") else (9,))).eval()
     words = torch.tensor([[3, 1, 4, 0], [5, 0, 0, 0], [0, 0, 0, 0]])

@@ -17,6 +17,7 @@ from zoo.errors import ConfigError
 
 BASES = ["gscan_no_erl", "gscan_unaided", "gscan_agent", "grid_collect", "room_put", "room_classifier"]
 REQUIRED = {"data.file": "path = 'd.txt'", "world.gymnasium": "id = 'X-v0'"}
+REQUIRED |= {"task.mixture": "tasks = [@task.negation]", "task.curriculum": "tasks = [@task.negation]"}
 PPO = "experiment.situated.learner = @learner.ppo"
 
 

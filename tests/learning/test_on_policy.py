@@ -6,7 +6,7 @@ import torch
 from tianshou.algorithm.algorithm_base import OnPolicyAlgorithm
 from tianshou.data.collector import BaseCollector
 
-from support import QUICK_AGENT, experiment
+from support import QUICK_AGENT, Cue, experiment
 from zoo.components.fusion import Concatenation
 from zoo.components.language import NoLanguage
 from zoo.components.memory import LSTMMemory, NoMemory
@@ -18,33 +18,6 @@ from zoo.learning.guidance import ExpertGuidance
 from zoo.learning.optimizers import Adam
 from zoo.learning.reinforcement import PPO, VTrace
 from zoo.models.agent import Agent
-from zoo.worlds.base import Outcome, Spaces, World
-
-
-class Cue(World):
-    """Shows one of two colors, then nothing. The third action must name the color."""
-
-    spaces = Spaces(1, 1, ("x",), 1, ("red", "green"), np.eye(3, dtype=np.uint8).reshape(3, 1, 1, 3) * 255)
-
-    def __init__(self, count, cut_off=False):
-        super().__init__(count, "train")
-        self.cue, self.time = np.zeros((2, count), dtype=int)
-        self.cut_off = cut_off
-
-    def reset(self, rows):
-        self.cue[rows], self.time[rows] = [self.rng.randrange(2) for _ in rows], 0
-
-    def step(self, rows, actions):
-        self.time[rows] += 1
-        over = self.time[rows] == 3
-        won = over & (actions == self.cue[rows])
-        return Outcome(won.astype(np.float32), over & (not self.cut_off), over & self.cut_off, won)
-
-    def tiles(self, rows):
-        return np.where(self.time[rows] == 0, self.cue[rows], 2)[:, None, None]
-
-    def instructions(self, rows):
-        return np.ones((len(rows), 1), dtype=np.int64)
 
 
 def cue_learner(kind, memory=LSTMMemory, cut_off=False, **settings):

@@ -46,7 +46,7 @@ def test_the_wheel_holds_every_file_and_no_gin_package(wheel):
         p.relative_to(ROOT).as_posix()
         for top in ("zoo", "registry")
         for p in (ROOT / top).rglob("*")
-        if p.suffix in (".py", ".json", ".typed")
+        if p.suffix in (".py", ".json", ".typed", ".gin", ".pt")
     }
     wanted |= {
         f"zoo/configs/{path.relative_to(ROOT / 'gin').as_posix()}" for path in (ROOT / "gin").rglob("*.gin")

@@ -1,22 +1,27 @@
 """The command line. Each command is a private module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
+import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 
 from zoo._version import __version__
-from zoo.cli import _bench, _config, _data, _evaluate, _list, _play, _report, _run, _study, _watch
+from zoo.cli import _bench, _config, _data, _evaluate, _list, _play, _report, _run, _score, _study, _watch
 from zoo.errors import ConfigError, ZooError
 
 __all__ = ["main"]
 
 _DESCRIPTION = "Interchangeable components for research on how language-grounded agents generalise."
-_COMMANDS = (_run, _config, _list, _data, _evaluate, _watch, _play, _study, _report, _bench)
+_COMMANDS = (_run, _config, _list, _data, _evaluate, _score, _watch, _play, _study, _report, _bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status: 2 for a user's mistake, 130 after Ctrl-C."""
+    """Run one command, and return its exit status: 2 for a user's mistake, 130 after Ctrl-C.
+
+    SIGTERM ends a run or a study with a `SystemExit` of 143.
+    """
     parser = argparse.ArgumentParser(prog="zoo", description=_DESCRIPTION)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -25,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(execute=module.execute)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII terminal cannot show a plus-minus sign.
+        sys.stdout.reconfigure(errors="replace")
     arguments = parser.parse_args(argv)
     try:
         status = arguments.execute(arguments) or 0
@@ -40,6 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}",
             file=sys.stderr,
         )
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "can't allocate memory|out of memory", str(error)
+        ):
+            raise
+        print("error: out of memory; lower the batch or the model's sizes", file=sys.stderr)
     except KeyboardInterrupt:
         print("interrupted; a run or study carries on if you give the same command again", file=sys.stderr)
         return 130

@@ -50,18 +50,23 @@ def _generate(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from zoo.worlds.gscan.reader import load_dataset
+    from zoo.worlds.gscan._audit import also_in_train
+    from zoo.worlds.gscan.reader import File
     from zoo.worlds.gscan.simulator import mismatches
 
-    dataset = load_dataset(arguments.path)
+    dataset = File(path=arguments.path).load()
+    repeated = also_in_train(dataset)
     wrong = {name: mismatches(dataset, name) for name in dataset.splits}
     counts = {
         name: {"examples": len(dataset.splits[name]), "mismatches": len(rows)} for name, rows in wrong.items()
     }
     if arguments.json:
-        print(json.dumps({"splits": counts}))
+        print(json.dumps({"splits": counts, "also_in_train": repeated}))
     else:
         for name, rows in wrong.items():
             first = f"  (the first is example {rows[0]})" if len(rows) else ""
-            print(f"{name:16}{counts[name]['examples']:>10,} examples{len(rows):>10,} mismatches{first}")
+            seen = f"  {repeated[name]:,} also in train" if repeated.get(name) else ""
+            print(
+                f"{name:16}{counts[name]['examples']:>10,} examples{len(rows):>10,} mismatches{first}{seen}"
+            )
     return int(any(map(len, wrong.values())))

@@ -11,15 +11,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--predictions", metavar="FILE", help="also write gSCAN predictions in the benchmark's format"
     )
+    parser.add_argument("--all", action="store_true", help="list every group that has errors")
     parser.add_argument("--json", action="store_true", help="print the metrics as JSON")
 
 
 def execute(arguments: argparse.Namespace) -> None:
     from zoo._progress import say
-    from zoo.experiments.runner import load_run
-    from zoo.reports.terminal import breakdown_table, run_table
+    from zoo.reports.terminal import _scores_text
 
-    experiment, selection = load_run(arguments.run, device=arguments.device), _options.selection(arguments)
+    experiment, selection = _options.open_run(arguments), _options.selection(arguments)
     if arguments.predictions:
         say(
             f"wrote {experiment.export(arguments.predictions, selection):,} predictions to {arguments.predictions}"
@@ -28,8 +28,4 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps({"metrics": metrics}))
     else:
-        print(
-            run_table(metrics, labels=experiment.split_labels(selection)),
-            breakdown_table(metrics),
-            sep="\n\n",
-        )
+        print(_scores_text(metrics, experiment.split_labels(selection), arguments.all))

@@ -5,11 +5,16 @@ import json
 from typing import Any
 
 import registry
+from zoo._pretrained import PREFIX, summaries
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "kind", nargs="?", default="*", metavar="KIND", help="a kind, 'config', or a pattern like '*.lstm'"
+        "kind",
+        nargs="?",
+        default="*",
+        metavar="KIND",
+        help="a kind, 'config', 'pretrained', or a pattern like '*.lstm'",
     )
     parser.add_argument("--json", action="store_true", help="print a JSON list")
 
@@ -35,13 +40,27 @@ def execute(arguments: argparse.Namespace) -> None:
             {"kind": "config", "name": name, "summary": summary, "parameters": {}, "explanations": {}}
             for name, summary in configs
         ]
+    if arguments.kind == "pretrained":
+        items += [
+            {
+                "kind": "pretrained",
+                "name": PREFIX + name,
+                "summary": summary,
+                "parameters": {},
+                "explanations": {},
+            }
+            for name, summary in summaries().items()
+        ]
     if not items:
-        hint = registry.suggest(arguments.kind, [*registry.kinds(), "config"])
+        hint = registry.suggest(arguments.kind, [*registry.kinds(), "config", "pretrained"])
         raise registry.ConfigError(f"nothing matches {arguments.kind!r}{hint}")
     if arguments.json:
         print(json.dumps(items, indent=1))
         return
-    names = [item["name"] if item["kind"] == "config" else f"{item['kind']}.{item['name']}" for item in items]
+    names = [
+        item["name"] if item["kind"] in ("config", "pretrained") else f"{item['kind']}.{item['name']}"
+        for item in items
+    ]
     for name, item in zip(names, items, strict=True):
         settings = ", ".join(
             key if value is None else f"{key}={value}" for key, value in item["parameters"].items()

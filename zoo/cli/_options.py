@@ -6,13 +6,18 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from zoo.experiments.base import Selection
+    from zoo.experiments.base import Experiment, Selection
 
 
 def count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
+    """Such as `500`, `1_000` or `1e6`."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = 0
+    if not (1 <= number <= 1e15 and number.is_integer()):
         raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
-    return int(text)
+    return int(number)
 
 
 def add_config(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -40,7 +45,8 @@ def add_training(parser: argparse.ArgumentParser) -> None:
 
 
 def add_finished_run(parser: argparse.ArgumentParser, episodes: str) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run folder")
+    parser.add_argument("run", metavar="RUN", help="a run folder, or pretrained:NAME")
+    add_config(parser, required=False)
     parser.add_argument(
         "--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of the run's data"
     )
@@ -49,6 +55,15 @@ def add_finished_run(parser: argparse.ArgumentParser, episodes: str) -> None:
     )
     parser.add_argument("--episodes", type=count, metavar="N", help=episodes)
     parser.add_argument("--device", default="auto", help="a torch device (default: a GPU if there is one)")
+
+
+def open_run(arguments: argparse.Namespace) -> Experiment:
+    from zoo.config import Bind
+    from zoo.experiments.runner import load_run
+
+    return load_run(
+        arguments.run, device=arguments.device, changes=[*arguments.gin, *map(Bind, arguments.bind)]
+    )
 
 
 def selection(arguments: argparse.Namespace) -> Selection:

@@ -10,6 +10,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--records", metavar="DIR", help="also copy the small JSON records here, to commit them"
     )
+    parser.add_argument("--pdf", action="store_true", help="also write each chart as a PDF")
 
 
 def execute(arguments: argparse.Namespace) -> None:
@@ -19,7 +20,7 @@ def execute(arguments: argparse.Namespace) -> None:
 
     folder = Path(arguments.folder).expanduser()
     out = Path(arguments.out or folder).expanduser()
-    print(write_report(folder, out))
+    print(write_report(folder, out, pdf=arguments.pdf))
     say(f"wrote report.md, report.tex, report.csv and report.html in {out}")
     if arguments.records:
         copy_records(folder, Path(arguments.records).expanduser())

@@ -12,6 +12,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--seed", type=int, metavar="N", help="seeds the weights, the batches and generated data"
     )
     parser.add_argument(
+        "--init", metavar="RUN", help="start from the weights of a run folder, or pretrained:NAME"
+    )
+    parser.add_argument(
         "--out", metavar="DIR", help="the run folder (default: under runs/, named after the config)"
     )
 
@@ -23,7 +26,9 @@ def execute(arguments: argparse.Namespace) -> None:
     from zoo.experiments.settings import overrides
     from zoo.reports.terminal import run_table
 
-    flags = overrides(arguments.bind, data=arguments.data, seed=arguments.seed, steps=arguments.steps)
+    flags = overrides(
+        arguments.bind, data=arguments.data, seed=arguments.seed, steps=arguments.steps, init=arguments.init
+    )
     config = load_config([*arguments.gin, *flags])
     out = arguments.out or _default_folder(Path("runs", Path(arguments.gin[0]).stem), config)
     results = run(config, out)

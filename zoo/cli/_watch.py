@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+from zoo._pretrained import PREFIX
 from zoo.cli import _options
 
 
@@ -16,10 +17,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     from zoo.drawing._frames import write_gif
-    from zoo.experiments.runner import load_run
 
-    experiment = load_run(arguments.run, device=arguments.device)
-    out, path = Path(arguments.out or Path(arguments.run, "watch")).expanduser(), None
+    experiment = _options.open_run(arguments)
+    run = (
+        Path("runs", arguments.run.replace(":", "-"))
+        if arguments.run.startswith(PREFIX)
+        else Path(arguments.run)
+    )
+    out, path = Path(arguments.out or run / "watch").expanduser(), None
     for clip in experiment.watch(
         _options.selection(arguments), failures=arguments.failures, command=arguments.command
     ):

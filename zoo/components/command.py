@@ -73,6 +73,8 @@ class _Attending(Command):
 class CommandModule(_Attending):
     """Attends over the words' type embeddings and returns a linear map of their value embeddings."""
 
+    word_tables = ("types", "values")  # They have a row for each word, which a transfer matches by spelling.
+
     def __init__(
         self,
         vocabulary: int,

@@ -10,9 +10,13 @@ from registry import Kind, register
 
 
 class Head(nn.Module):
-    """Built from `(inputs, actions)`. `acts` says whether its logits are over the world's actions."""
+    """Built from `(inputs, actions)`. `acts` says whether its logits are over the world's actions.
+
+    With `greedy` they are action values, of which the agent takes the best. Otherwise it samples from them.
+    """
 
     acts: bool
+    greedy = False
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """`[..., inputs]` -> logits `[..., choices]` and a value `[...]`."""
@@ -38,6 +42,17 @@ class ActorCritic(Head):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         y = self.output(x)
         return y[..., :-1], y[..., -1]
+
+
+@register("head", "dueling")
+class Dueling(ActorCritic):
+    """Action values for Q-learning: a state's value, plus each action's advantage over the mean."""
+
+    greedy = True
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        advantages, value = super().forward(x)
+        return value.unsqueeze(-1) + advantages - advantages.mean(-1, keepdim=True), value
 
 
 @register("head", "classifier")

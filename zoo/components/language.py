@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, register
+from zoo._vocabulary import Vocabulary as Vocabulary
 from zoo.components._transformer import WordTransformer
 from zoo.components.command import CommandFactory, CommandModule
 
 
 class Language(nn.Module):
     """Built from `(vocabulary)`. Maps `[batch, words]` of token ids, padded with 0, to `[batch, size]`.
+
+    The zoo gives it a `Vocabulary`: an `int` whose `words` are the words themselves.
 
     A class that sets `row_wise` promises that equal rows may share one result, as they cannot under batch
     normalization or dropout. An agent then reads each distinct instruction once.

@@ -6,7 +6,7 @@ from typing import Annotated
 import torch
 from torch import Tensor, nn
 
-from registry import Count, Kind, register
+from registry import Count, Kind, Range, register
 from zoo.components._transformer import TransformerLayer
 
 
@@ -15,6 +15,7 @@ class Memory(nn.Module):
 
     size: int
     state_size: int
+    frames: int | None = None  # If its output depends only on so many of the latest steps, that number.
 
     def forward(self, x: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
         """`[time, batch, inputs]` -> `[time, batch, size]` and the last state.
@@ -31,12 +32,34 @@ MemoryFactory = Annotated[Callable[[int], Memory], Kind("memory")]
 class NoMemory(Memory):
     """Acts on the present frame alone."""
 
+    frames = 1
+
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.size, self.state_size = inputs, 0
 
     def forward(self, x: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
         return x, state
+
+
+@register("memory", "stack")
+class FrameStack(Memory):
+    """Frame stacking: the features of the latest steps side by side, with zeros before an episode's first.
+
+    Args:
+        frames: How many steps, with the present one.
+    """
+
+    def __init__(self, inputs: int, *, frames: Annotated[int, Range(2, 256)] = 4) -> None:
+        super().__init__()
+        self.frames, self.size, self.state_size = frames, frames * inputs, (frames - 1) * inputs
+
+    def forward(self, x: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = []
+        for now, kept in zip(x, (~starts).unsqueeze(-1).to(x.dtype), strict=True):
+            outputs.append(torch.cat([now, state * kept], dim=1))
+            state = outputs[-1][:, : self.state_size]
+        return torch.stack(outputs), state
 
 
 @register("memory", "lstm")
@@ -102,7 +125,7 @@ class TransformerMemory(Memory):
         *,
         size: Count = 128,
         skip: bool = False,
-        window: Count = 16,
+        window: Annotated[int, Range(1, 4096)] = 16,
         layers: Count = 1,
         heads: Count = 4,
     ) -> None:

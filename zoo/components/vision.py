@@ -205,3 +205,21 @@ class TileVision(Vision):
     def shared_rows(self, tiles: Tensor) -> SharedRows:
         """The fast path: each tile of the atlas once, with `[batch, rows, columns]` of which is where."""
         return SharedRows(self.layers(self.atlas), tiles.long())
+
+
+@register("vision", "symbols")
+class SymbolVision(Vision):
+    """For a world whose image holds symbols and not pixels: the sum of an embedding for each channel's value.
+
+    Args:
+        size: The size of an embedding.
+    """
+
+    def __init__(self, height: int, width: int, atlas: np.ndarray | None = None, *, size: Count = 32) -> None:
+        super().__init__()
+        self.shape = (height, width, size)
+        self.table = nn.Parameter(torch.randn(3 * 256, size) / 3**0.5)
+
+    def forward(self, image: Tensor) -> Tensor:
+        symbols = image.long() + 256 * torch.arange(3, device=image.device)
+        return features(nn.functional.embedding(symbols, self.table).sum(3))

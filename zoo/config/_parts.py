@@ -9,6 +9,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gin
@@ -100,6 +101,8 @@ class Config:
     warnings: tuple[str, ...] = ()
     _statements: tuple[Import, ...] = ()  # The imports again, with where each was found.
     _detached: tuple[Part, ...] = ()  # A user's configurables that their code calls, and no reference names.
+    _written: frozenset[str] = frozenset()  # The settings that a user's line sets, as against defaults.
+    _files: frozenset[Path] = frozenset()  # The gin files that were read.
 
     def parts(self) -> Iterator[Part]:
         for top in (self.root, *self._detached):

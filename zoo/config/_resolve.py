@@ -40,7 +40,9 @@ def load_config(sources: Iterable[Source], root: str = "run") -> Config:
     _refuse_unused(walk, written, walk.used | history.ever_used)
 
     imports = {item.module: item for item in statements if isinstance(item, Import)}
-    config = Config(tree, (), history.warnings(walk), tuple(imports.values()), detached)
+    chosen = frozenset(binding.name for binding in written if not binding.recorded)
+    files = frozenset(item.file for item in statements if isinstance(item, End) and item.file)
+    config = Config(tree, (), history.warnings(walk), tuple(imports.values()), detached, chosen, files)
     own = [part.entry for part in config.parts() if isinstance(part.entry, UserEntry)]
     modules = [*imports, *(entry.kind for entry in own if _is_importable(entry.kind))]
     config = replace(config, imports=tuple(dict.fromkeys(modules)))

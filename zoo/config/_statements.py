@@ -1,6 +1,7 @@
 """Reads gin text into bindings that remember where they were written."""
 
 import codecs
+import functools
 import importlib
 import importlib.machinery
 import importlib.util
@@ -174,15 +175,18 @@ def parse_list(text: str) -> list[str] | None:
     return list(map(repr, value)) if isinstance(value, list | tuple) else None
 
 
-def same_value(first: str, second: str) -> bool:
-    """Whether two gin values mean the same, as `1` and `1.0` do, or a list and a tuple."""
+@functools.lru_cache(maxsize=4096)
+def normal_form(text: str) -> str:
+    """One spelling for gin values that mean the same, as `1` and `1.0` do, or a list and a tuple."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+            return sorted((repr(key), plain(item)) for key, item in value.items())
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    return first == second or plain(_parse_value(first)) == plain(_parse_value(second))
+    return repr(plain(_parse_value(text)))
 
 
 def _read(path: Path) -> str:

@@ -15,7 +15,7 @@ from registry._annotations import mark_of
 from zoo.config._parts import Part, leaves
 from zoo.config._statements import Binding, Everywhere, Reference, display_name, is_bundled
 from zoo.config._user_gin import lookup
-from zoo.config._walk import Table, Walk, in_force, misfit
+from zoo.config._walk import Table, Walk, in_force, misfit, whole_numbers
 
 
 class _Notice(NamedTuple):
@@ -119,7 +119,9 @@ class History:
 
     def _copy(self, source: Binding, scope: str, entry: Entry) -> bool:
         value = Walk(self.table, strict=False).value(source.value, scope, [source.where])
-        if misfit(value, entry.settings[source.parameter].annotation):
+        if misfit(
+            whole_numbers(value, annotation := entry.settings[source.parameter].annotation), annotation
+        ):
             return False
         copy = replace(source, scope=scope, selector=entry.selector)
         self.table[copy.key], self._order[copy] = copy, self._order[source]

@@ -3,13 +3,16 @@
 import ast
 import contextlib
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from registry import ConfigError, Entry, Kind, Needs, complaint, suggest
+from registry import ConfigError, Entry, InputFile, Kind, Needs, complaint, suggest
 from registry._annotations import UNKNOWN, mark_of
 from registry._entries import entry_of
+from zoo._pretrained import PREFIX
 from zoo.config._parts import Part, leaves, map_leaves
 from zoo.config._statements import Binding, Macro, Reference, display_name
 from zoo.config._user_gin import GinState, UserEntry, chain, constants, lookup, unconfigured
@@ -35,6 +38,14 @@ def misfit(value: Any, annotation: Any) -> str | None:
         if part.called and not makes_factories:
             return f"write @{part.entry.selector} without (); its owner calls it"
     return complaint(map_leaves(value, Part | Macro, shown), annotation)
+
+
+def whole_numbers(value: Any, annotation: Any) -> Any:
+    """Lets `1e6` stand where a whole number is needed."""
+    if not leaves(value, float) or not misfit(value, annotation):
+        return value
+    whole = map_leaves(value, float, lambda number: int(number) if number.is_integer() else number)
+    return value if misfit(whole, annotation) else whole
 
 
 @dataclass
@@ -104,6 +115,9 @@ class Walk:
         value = self.value(bindings[-1].value, scope, trail, earlier)
         if self.strict and Macro("gin.REQUIRED") in leaves(value, Macro):
             raise ConfigError(f"{trail[-1]}: {label} is %gin.REQUIRED, and no later line gives it a value")
+        if setting and mark_of(setting.annotation, InputFile):
+            value = map_leaves(value, str, lambda path: _absolute(path, bindings[-1].file))
+        value = whole_numbers(value, setting.annotation) if setting else value
         if self.strict and setting and (found := misfit(value, setting.annotation)):
             raise ConfigError(f"{trail[-1]}: {entry.selector}.{name}: {found}")
         return value
@@ -177,6 +191,15 @@ class Walk:
         instead = f"; it uses {', '.join(kin)}" if kin else ""
         name = display_name(binding.scope, binding.selector)
         return f"this binding has no effect, because the config does not use {name}{instead}"
+
+
+def _absolute(path: str, gin_file: Path | None) -> str:
+    """So that the run opens from any folder. A file is looked for from the working folder, then the gin file's."""
+    if path.startswith(PREFIX):
+        return path
+    folders = [Path.cwd(), *([gin_file.parent] if gin_file else [])]
+    candidates = [os.path.abspath(folder / os.path.expanduser(path)) for folder in folders]
+    return next(filter(os.path.exists, candidates), candidates[0])
 
 
 def _lacks(part: Part) -> tuple[str, ...]:

@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw, ImageFont
 from zoo._storage import atomic
 
 INK, FAINT, GOOD, BAD = (25, 25, 25), (150, 150, 150), (20, 130, 60), (205, 30, 30)
-_VIEW_WIDTH = 384
+ATTENTION = (255, 150, 0)
+_VIEW_WIDTH, _HEADS_SHOWN = 384, 4
 
 
 class Clip(NamedTuple):
@@ -40,21 +41,51 @@ def verdict(success: bool, timed_out: bool) -> str:
 
 
 def episode_frames(
-    text: str, views: Sequence[np.ndarray], actions: Sequence[str], ending: str, *, numbered: bool = True
+    text: str,
+    views: Sequence[np.ndarray],
+    actions: Sequence[str],
+    ending: str,
+    *,
+    numbered: bool = True,
+    attention: Sequence[np.ndarray] = (),
 ) -> list[Image.Image]:
-    """What an agent saw, enlarged, under its instruction and over the action that it then took."""
+    """What an agent saw, enlarged, under its instruction and over the action that it then took.
+
+    `attention` has `[heads, rows, columns]` for each action. The first heads are drawn in a strip under the view.
+    """
     height, width, _ = views[0].shape
     scale = max(1, _VIEW_WIDTH // width)
     lines = textwrap.wrap(text, 42) or ["(no instruction)"]
-    top, frames = 10 + 20 * len(lines), []
+    top, across, frames = 10 + 20 * len(lines), max(_VIEW_WIDTH, width * scale), []
     for step, (view, caption) in enumerate(zip(views, [*actions, ending], strict=True)):
-        frame = Image.new("RGB", (max(_VIEW_WIDTH, width * scale), top + height * scale + 28), "white")
+        latest = min(step, len(attention) - 1)  # The last frame is not acted on.
+        strip = _heads(views[latest], attention[latest], across) if attention else Image.new("RGB", (0, 0))
+        frame = Image.new("RGB", (across, top + height * scale + strip.height + 28), "white")
         frame.paste(
-            Image.fromarray(view.repeat(scale, 0).repeat(scale, 1)), ((frame.width - width * scale) // 2, top)
+            Image.fromarray(view.repeat(scale, 0).repeat(scale, 1)), ((across - width * scale) // 2, top)
         )
+        frame.paste(strip, (0, top + height * scale))
         draw = ImageDraw.Draw(frame)
         draw.multiline_text((8, 5), "\n".join(lines), INK, font(16))
         color = GOOD if caption == "success" else BAD if caption.startswith("failed") else INK
-        draw.text((8, frame.height - 23), f"{step}: " * numbered + caption, color, font(14))
+        draw.text((8, frame.height - 23), f"{step}: {caption}" if numbered else caption, color, font(14))
         frames.append(frame)
     return frames
+
+
+def _heads(view: np.ndarray, attention: np.ndarray, across: int) -> Image.Image:
+    """The view once for each head, in grey, with the attention on it in orange."""
+    pitch = across // _HEADS_SHOWN
+    size = (pitch - 2, (pitch - 2) * view.shape[0] // view.shape[1])
+    grey = Image.fromarray(view).convert("L").point(lambda level: level * 0.6).resize(size).convert("RGB")
+    strip = Image.new("RGB", (across, size[1] + 19), "white")
+    for number, weights in enumerate(attention[:_HEADS_SHOWN]):
+        # The root lets attention that is spread over an object's few cells still show.
+        mask = Image.fromarray((255 * np.sqrt(weights)).astype(np.uint8)).resize(
+            size, Image.Resampling.NEAREST
+        )
+        strip.paste(Image.composite(Image.new("RGB", size, ATTENTION), grey, mask), (number * pitch + 1, 3))
+        ImageDraw.Draw(strip).text(
+            (number * pitch + 3, size[1] + 5), f"attention {number + 1}", INK, font(11)
+        )
+    return strip

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageDraw
 
-from zoo.drawing._frames import BAD, FAINT, GOOD, INK, Clip, font
+from zoo.drawing._frames import ATTENTION, BAD, FAINT, GOOD, INK, Clip, font
 from zoo.learning.protocols.base import Protocol
 from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, Dataset, Phrase, Split
 from zoo.worlds.gscan.picture import draw_agent, draw_object
@@ -16,7 +16,7 @@ from zoo.worlds.gscan.simulator import Simulator
 _WIDTH, _BOARD, _MARGIN = 420, 396, 12
 _SEARCHED_AT_ONCE = 2048
 _NO_ANSWER = -1
-_ATTENTION = (255, 150, 0)
+_LEGEND, _BAR = 50, 11  # The width of the labels left of the bars, and the pitch of the bars.
 
 
 def with_command(
@@ -69,9 +69,9 @@ def _frames(
     header = _command(dataset.phrases[example.phrase[0]].command, words)
     world, frames = Simulator(dataset, example), []
     for step in range(len(said) + 1):
-        frame = Image.new("RGB", (_WIDTH, header.height + _BOARD + 54), "white")
+        frame = Image.new("RGB", (_WIDTH, header.height + _BOARD + 70), "white")
         frame.paste(header)
-        frame.paste(_board(dataset, example, world, objects), (_MARGIN, header.height))
+        frame.paste(_board(dataset, example, world, objects, slip is not None), (_MARGIN, header.height))
         draw, top = ImageDraw.Draw(frame), header.height + _BOARD + 7
         draw.text((_MARGIN, top), f"token {step + 1}: {_name(said, step)}", INK, font(14))
         if truth is not None and slip is not None and step >= slip:
@@ -80,6 +80,13 @@ def _frames(
         elif step == len(said):
             note = "the data has no answer to compare with" if truth is None else "exact match"
             draw.text((_MARGIN, top + 21), note, FAINT if truth is None else GOOD, font(14))
+        marked = slip is not None and example.target[0] >= 0
+        draw.text(
+            (_MARGIN, top + 43),
+            "orange: attention" + ("    red frame: the true target" if marked else ""),
+            FAINT,
+            font(12),
+        )
         frames.append(frame)
         if step < len(said):
             world.step(np.array([0]), np.array([said[step]]))
@@ -91,16 +98,17 @@ def _name(tokens: Tokens, index: int) -> str:
 
 
 def _tint(weight: float) -> tuple[int, ...]:
-    return tuple(round(245 + (channel - 245) * float(weight)) for channel in _ATTENTION)
+    return tuple(round(245 + (channel - 245) * float(weight)) for channel in ATTENTION)
 
 
 def _command(command: tuple[str, ...], attention: np.ndarray) -> Image.Image:
     """The words, each over a bar for every query's attention on it."""
-    line, x, y, places = 28 + 6 * len(attention), _MARGIN, 8, []
+    left = _MARGIN + _LEGEND
+    line, x, y, places = 28 + _BAR * len(attention), left, 8, []
     for word in command:
         width = round(font(16).getlength(word))
-        if x > _MARGIN and x + width > _WIDTH - _MARGIN:
-            x, y = _MARGIN, y + line
+        if x > left and x + width > _WIDTH - _MARGIN:
+            x, y = left, y + line
         places.append((x, y, width))
         x += width + 8
     image = Image.new("RGB", (_WIDTH, y + line), "white")
@@ -108,11 +116,16 @@ def _command(command: tuple[str, ...], attention: np.ndarray) -> Image.Image:
     for word, (x, y, width), weights in zip(command, places, attention.T, strict=False):
         draw.text((x, y), word, INK, font(16))
         for query, weight in enumerate(weights):
-            draw.rectangle((x, y + 22 + 6 * query, x + width, y + 26 + 6 * query), _tint(weight))
+            top = y + 23 + _BAR * query
+            draw.rectangle((x, top, x + width, top + _BAR - 3), _tint(weight))
+            if x == left:
+                draw.text((_MARGIN, top - 2), f"query {query + 1}", INK, font(10))
     return image
 
 
-def _board(dataset: Dataset, example: Split, world: Simulator, attention: np.ndarray) -> Image.Image:
+def _board(
+    dataset: Dataset, example: Split, world: Simulator, attention: np.ndarray, failed: bool
+) -> Image.Image:
     side, pitch = 2 * _BOARD, 2 * _BOARD / dataset.grid_size  # Drawn double, then shrunk, for smooth edges.
     image = Image.new("RGB", (side, side), _tint(0))
     draw, largest = ImageDraw.Draw(image), max(4, int(example.objects[0, :, SIZE].max()))
@@ -129,6 +142,9 @@ def _board(dataset: Dataset, example: Split, world: Simulator, attention: np.nda
     for item, (x, y), _ in shown:
         radius = pitch * (0.1 + 0.32 * item[SIZE] / largest)
         draw_object(draw, x, y, radius, dataset.shapes[item[SHAPE]], dataset.colors[item[COLOR]])
+    if failed and example.target[0] >= 0:
+        y, x = world.cells[0, example.target[0]] * pitch
+        draw.rectangle((x, y, x + pitch, y + pitch), outline=BAD, width=8)
     row, column, heading = world.agent[0].tolist()
     draw_agent(draw, (column + 0.5) * pitch, (row + 0.5) * pitch, 0.24 * pitch, heading)
     return image.reduce(2)

@@ -1,12 +1,18 @@
-"""`zoo run` as a study starts it. It ends when its input closes, so that it cannot outlive a killed study."""
+"""`zoo run` as a study starts it. It stops when its input closes, so that it cannot outlive a killed study."""
 
 import os
 import runpy
+import signal
 import threading
+import time
+
+_SECONDS_TO_CHECKPOINT = 120
 
 
 def _end_with_input() -> None:
     os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_CHECKPOINT)
     os._exit(1)
 
 

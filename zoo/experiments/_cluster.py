@@ -28,6 +28,7 @@ class Cluster:
     def __enter__(self) -> Self:
         self._ray = self._connection.__enter__()
         self.cores = int(self._ray.cluster_resources().get("CPU", 1))
+        self._gpus = self._ray.cluster_resources().get("GPU", 0)
         return self
 
     def __exit__(self, *exception: Any) -> None:
@@ -35,11 +36,10 @@ class Cluster:
 
     def launch(self, config: Config, folder: Path) -> str | None:
         """Ray retries a job whose node dies, and the job resumes from its checkpoint."""
-        threads = config.root.settings["threads"]
-        remote = self._ray.remote(
-            num_cpus=threads, num_gpus=int(config.root.settings["device"].startswith("cuda"))
-        )(_job)
-        self._tasks.append(task := remote.remote(config.text(), threads, folder, os.getcwd()))
+        settings = config.root.factory()()
+        wants_gpu = settings.device.startswith("cuda") or (settings.device == "auto" and self._gpus > 0)
+        remote = self._ray.remote(num_cpus=settings.threads, num_gpus=int(wants_gpu))(_job)
+        self._tasks.append(task := remote.remote(config.text(), settings.threads, folder, os.getcwd()))
         try:
             return self._ray.get(task)
         except self._ray.exceptions.RayError as error:

@@ -1,67 +1,51 @@
-"""A run's learning curves, as a TensorBoard log and a picture."""
+"""A run's learning curves."""
 
-import time
-from collections.abc import Mapping
-from pathlib import Path
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from zoo._storage import atomic
+from zoo._csv import csv_text
 
-Curves = dict[str, list[list[float]]]  # name -> [step, value] pairs
+Points = dict[str, list[list[float]]]  # name -> [step, value] pairs
 ACCURACY = "accuracy/"
 _RECORDED_POINTS = 25
 
 
-class CurveLog:
-    """Keeps the curves and mirrors them to TensorBoard.
+@dataclass
+class Curves:
+    """`pending` holds what each update has reported since the latest point."""
 
-    A resumed run rewrites the log from its checkpoint, so no step appears twice. Writes are
-    synchronous, so a full disk surfaces as an error here and not in a thread.
-    """
+    points: Points = field(default_factory=dict)
+    pending: list[Mapping[str, float]] = field(default_factory=list)
 
-    def __init__(self, folder: Path, curves: Curves) -> None:
-        self.curves: Curves = {}
-        self._path = folder / "tensorboard" / "events.out.tfevents.0"
-        self._path.parent.mkdir(exist_ok=True)
-        self._path.write_bytes(b"")
-        for name, points in curves.items():
-            for step, value in points:
-                self.add(int(step), {name: value})
-
-    def add(self, step: int, values: Mapping[str, float]) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
-        event = Event(wall_time=time.time(), step=step)
+    def add_point(self, step: int, scores: Mapping[str, float]) -> dict[str, float]:
+        """Record the mean of each pending value, and the scores. Returns all of them."""
+        values = _means(self.pending) | {ACCURACY + name: score for name, score in scores.items()}
+        self.pending = []
         for name, value in values.items():
-            self.curves.setdefault(name, []).append([step, float(f"{value:.4g}")])
-            event.summary.value.add(tag=name, simple_value=value)
-        with self._path.open("ab") as file:
-            RecordWriter(file).write(event.SerializeToString())
+            self.points.setdefault(name, []).append([step, float(f"{value:.4g}")])
+        return values
 
-    def thinned(self) -> Curves:
+    def headline(self) -> str:
+        shown = [name for name in self.points if name in ("loss", "return") or name.startswith(ACCURACY)]
+        return "  ".join(f"{name} {self.points[name][-1][1]:.3g}" for name in shown)
+
+    def thinned(self) -> Points:
         """Few enough points to commit. The last is always among them."""
-        return {
-            name: points[:: -(len(points) // _RECORDED_POINTS or 1)][::-1]
-            for name, points in self.curves.items()
-        }
+        thinned = {}
+        for name, points in self.points.items():
+            stride = max(1, len(points) // _RECORDED_POINTS)
+            thinned[name] = points[(len(points) - 1) % stride :: stride]
+        return thinned
 
-    def draw(self, path: Path, unit: str) -> None:
-        from matplotlib.figure import Figure
+    def csv(self) -> str:
+        """A row for each step, and a column for each curve."""
+        columns = {name: {point[0]: point[1] for point in points} for name, points in self.points.items()}
+        steps = sorted({step for column in columns.values() for step in column})
+        rows = [[step, *(column.get(step, "") for column in columns.values())] for step in steps]
+        return csv_text([["step", *columns], *rows])
 
-        figure = Figure(figsize=(9, 3.4), layout="constrained")
-        losses, scores = figure.subplots(1, 2)
-        for name, points in self.curves.items():
-            steps, values = zip(*points, strict=True)
-            if name.startswith(ACCURACY):
-                scores.plot(steps, values, marker="o", markersize=3, label=name.removeprefix(ACCURACY))
-            elif any(values):
-                losses.plot(steps, values, label=name)
-        losses.set_yscale("symlog", linthresh=0.01)
-        scores.set(ylabel="accuracy", ylim=(-0.02, 1.02))
-        for axes in (losses, scores):
-            axes.set_xlabel(unit)
-            axes.grid(alpha=0.3)
-            if axes.lines:
-                axes.legend(fontsize=8)
-        with atomic(path) as file:
-            figure.savefig(file, format="png", dpi=110)
+
+def _means(reports: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for report in reports for name in report)
+    return {name: statistics.fmean(report[name] for report in reports if name in report) for name in names}

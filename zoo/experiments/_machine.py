@@ -2,11 +2,12 @@
 
 import contextlib
 import importlib.metadata
+import itertools
 import os
 import platform
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import torch
@@ -16,13 +17,36 @@ from zoo._version import __version__
 _LIBRARIES = ("torch", "tianshou", "gin-config", "gymnasium", "numpy", "numba", "pybullet")
 
 
-def cores() -> int:
-    """The cores that this process may use, within any container quota."""
+def cores(root: Path = Path("/")) -> int:
+    """The cores that this process may use, within its affinity, its control groups' quotas and SLURM's share."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        count = min(count, max(1, quota // period))
-    return count
+    allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    limits = [count, *_quotas(root), *([int(allocated)] if allocated.isdecimal() else [])]
+    return max(1, min(limits))
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    """The quota of this process's control group and of each one above it, under version 1 or 2."""
+    groups = ["/"]
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                groups.append(group)
+    layouts = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
+    levels = {level for group in groups for level in (PurePosixPath(group), *PurePosixPath(group).parents)}
+    for level, (mount, files) in itertools.product(levels, layouts.items()):
+        folder = root / "sys/fs/cgroup" / mount / level.relative_to("/")
+        with contextlib.suppress(OSError, ValueError):  # No such group, or the quota 'max'.
+            quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
+            if quota > 0:
+                yield quota // period
+
+
+def gpus() -> list[str]:
+    """The GPUs that this process may use, as `CUDA_VISIBLE_DEVICES` would name them."""
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
 
 
 def machine() -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """What a run needs of an experiment."""
 
+import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from torch import nn
 from registry import Kind
 from zoo.drawing._frames import Clip
 from zoo.errors import ZooError
+from zoo.experiments.probes import Probe
 from zoo.learning.base import Learner
 
 __all__ = ["Clip", "Context", "Experiment", "ExperimentFactory", "Metrics", "Selection"]
@@ -20,11 +22,15 @@ Metrics = dict[str, dict[str, Any]]  # split -> {"accuracy": 0..1, "episodes": n
 
 @dataclass(frozen=True)
 class Context:
-    """What the run hands its experiment. `spec` is set when a finished run is opened again."""
+    """What the run hands its experiment. `spec` is set when a finished run is opened again.
+
+    `inherited` is the `inheritance()` of a model whose weights are coming to this config from another.
+    """
 
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     spec: Mapping[str, Any] | None = None
+    inherited: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,37 @@ class Experiment:
         """Plain values that say what the model was built for. A run resumes only if they are the same."""
         raise NotImplementedError
 
+    def matches(self, spec: Mapping[str, Any]) -> bool:
+        """Whether a stored spec is this experiment's. An earlier release may have recorded fewer fields."""
+        own = json.loads(json.dumps(self.spec()))
+        return all(own.get(name) == value for name, value in spec.items())
+
+    def inheritance(self) -> dict[str, Any]:
+        """The spec, as another run needs it to take over these weights. `words` lists the vocabulary."""
+        return {"words": []} | self.spec()
+
+    def unusable(self, inherited: Mapping[str, Any]) -> Sequence[str]:
+        """Prefixes of the weights that would mean something else here, though their shapes may fit."""
+        return ()
+
+    def warnings(self) -> Sequence[str]:
+        """What a reader of the results should know about the training data."""
+        return ()
+
+    def is_benchmark(self, splits: Collection[str]) -> bool:
+        """Whether the data is that of published figures for these splits."""
+        return True
+
+    @staticmethod
+    def split_names(settings: Mapping[str, Any]) -> Mapping[str, str] | None:
+        """From the settings alone: each name that a study may use for a split, and the split that it means."""
+        return None
+
+    @staticmethod
+    def metric_names(settings: Mapping[str, Any]) -> Collection[str] | None:
+        """From the settings alone: the scores of a split. None, here and above, leaves a study unchecked."""
+        return None
+
     def learner(self, steps: int) -> Learner:
         raise NotImplementedError
 
@@ -60,6 +97,10 @@ class Experiment:
         self, selection: Selection, *, failures: bool = False, command: str | None = None
     ) -> Iterator[Clip]:
         raise NotImplementedError
+
+    def probe(self, names: Sequence[str] = (), split: Any = "test", episodes: int = 100) -> Probe:
+        """The outputs of the model's modules of these names, and its attention, beside the true labels."""
+        raise ZooError("this run's experiment cannot be probed")
 
     def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
         """Write predictions in a benchmark's format, and return their number."""

@@ -2,30 +2,43 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
+from unittest import mock
 
 import numpy as np
 from torch import nn
 
 from registry import Count, Kind, Sense, register
-from zoo._progress import Progress
+from zoo._progress import Progress, say
 from zoo.errors import DataError
-from zoo.experiments._scores import score, score_groups
+from zoo.experiments._scores import example_groups, score, score_groups
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
+from zoo.experiments.probes import Probe, _by_row, _recording
 from zoo.learning.base import Learner
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.protocols.base import ProtocolFactory
 from zoo.learning.supervised import Lessons, Supervised
-from zoo.worlds.gscan.dataset import ROW, SPLIT_LABELS, DataFactory, Dataset, Split
+from zoo.worlds.gscan import _audit
+from zoo.worlds.gscan.dataset import (
+    COLOR,
+    ROW,
+    SHAPE,
+    SIZE,
+    SPLIT_LETTERS,
+    DataFactory,
+    Dataset,
+    Phrase,
+    Split,
+)
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.lexicon import Lexicon
-from zoo.worlds.gscan.reader import load_dataset
+from zoo.worlds.gscan.reader import File
 from zoo.worlds.gscan.rules import TOKENS, Rules
+from zoo.worlds.gscan.simulator import egocentric
 from zoo.worlds.gscan.transforms import TransformFactory
-from zoo.worlds.gscan.writer import compass
 
 _MONITORED_EPISODES = 500
 _LearnerFactory = Annotated[Callable[[nn.Module, Lessons], Learner], Kind("learner"), Sense("of a data set")]
@@ -43,6 +56,8 @@ class GscanExperiment(Experiment):
         episodes: Limits the scores of each split to a seeded sample of this size.
         length_bins: Adds scores by answer length, pooled over `test` and `target_lengths`. Each bin starts at
             one of these lengths, and the last has no end.
+        followed: The splits that the learning curve follows. None takes `train` and `dev`. A held-out split is
+            there to look at, never to choose a checkpoint by.
     """
 
     def __init__(
@@ -55,12 +70,18 @@ class GscanExperiment(Experiment):
         learner: _LearnerFactory = Supervised,
         episodes: Count | None = None,
         length_bins: Sequence[Count] = (),
+        followed: Annotated[Sequence[str] | None, Sense("of a data set")] = None,
     ) -> None:
         self._seed, self._source, self._learner = context.seed, data(context.seed), learner
         self._transforms = [transform() for transform in transforms]
         self._episodes, self._length_bins = episodes, sorted(length_bins)
+        self._followed = followed
+        # A run of the first release has only its old digest to tell changed data by.
+        opened_as_trained = context.spec is not None and context.inherited is None
+        self._unchecked = context.spec if opened_as_trained and "data" not in (context.spec or ()) else None
         if context.spec is None:
-            self.dataset.split("train")
+            for name in ("train", *(followed or ())):
+                self.dataset.split(name)
             self.lexicon, self._rules = Lexicon.of(self.dataset), self.dataset.rules
         else:
             self.lexicon = Lexicon.from_json(context.spec["lexicon"])
@@ -71,7 +92,10 @@ class GscanExperiment(Experiment):
     @cached_property
     def dataset(self) -> Dataset:
         """The run's data, before any transform."""
-        return self._source.load()
+        dataset = self._source.load()
+        if self._unchecked and self._unchecked.get("training_data") not in (None, _training_digest(dataset)):
+            say(f"warning: {dataset.origin} has changed since this run was trained")
+        return dataset
 
     @cached_property
     def _training(self) -> Dataset:
@@ -81,40 +105,120 @@ class GscanExperiment(Experiment):
         return dataset
 
     def spec(self) -> dict[str, Any]:
-        train = self.dataset.split("train")
-        digest = hashlib.sha256(
-            repr(([p.command for p in self.dataset.phrases], self.dataset.sequences)).encode()
-        )
-        for array in (train.phrase, train.sequence, train.agent, train.objects):
-            digest.update(np.ascontiguousarray(array).data)
         return {
             "lexicon": self.lexicon.to_json(),
             "rules": self._rules.to_json(),
             "training_examples": len(self._training.split("train")),
-            "training_data": digest.hexdigest()[:16],
+            "training_data": _training_digest(self.dataset),
+            "data": self.dataset.digest(),
         }
+
+    def matches(self, spec: Mapping[str, Any]) -> bool:
+        """`training_data` depends on the order of a file's keys, so it counts only where there is no `data`."""
+        return super().matches({k: v for k, v in spec.items() if k != "training_data" or "data" not in spec})
+
+    def inheritance(self) -> dict[str, Any]:
+        return {
+            "lexicon": self.lexicon.to_json(),
+            "rules": self._rules.to_json(),
+            "words": list(self.lexicon.words),
+        }
+
+    def unusable(self, inherited: Mapping[str, Any]) -> Sequence[str]:
+        """Attributes are one-hot, so whatever reads them must have known the same shapes and colors."""
+        theirs = Lexicon.from_json(inherited["lexicon"]) if "lexicon" in inherited else self.lexicon
+        same = replace(theirs, words=()) == replace(self.lexicon, words=())
+        return () if same else ("grounding.", "repeat.", "convolutions.")
+
+    def warnings(self) -> Sequence[str]:
+        found = [] if getattr(self._source, "trusted", False) else list(_audit.faults(self.dataset))
+        return found + list(_audit.leaks(self.dataset, self._training) if self._transforms else ())
+
+    def is_benchmark(self, splits: Collection[str]) -> bool:
+        length_task = len(self.dataset.splits.get("target_lengths", ())) > 0
+        return self.dataset.is_gscan() and all(name.startswith("length_") == length_task for name in splits)
+
+    @staticmethod
+    def split_names(settings: Mapping[str, Any]) -> Mapping[str, str]:
+        names = [name for name in settings["data"](0).split_names() if name != "train"]
+        names += _length_bins(sorted(settings["length_bins"]))
+        return {letter: name for letter, name in SPLIT_LETTERS.items() if name in names} | {
+            n: n for n in names
+        }
+
+    @staticmethod
+    def metric_names(settings: Mapping[str, Any]) -> Collection[str]:
+        return ("accuracy", "grounding")
 
     def learner(self, steps: int) -> Learner:
         return self._learner(self.model, self.protocol.lessons(self._training, self._training.split("train")))
 
     def monitor(self) -> dict[str, float]:
         dataset = self._training
-        names = [name for name in ("train", "dev") if len(dataset.splits.get(name, ()))]
-        samples = {name: _sample(dataset.splits[name], _MONITORED_EPISODES) for name in names}
+        usual = [name for name in ("train", "dev") if len(dataset.splits.get(name, ()))]
+        names = usual if self._followed is None else list(map(dataset.own_name, self._followed))
+        samples = {name: _sample(dataset.split(name), _MONITORED_EPISODES) for name in names}
         return {
             name: float(self.protocol.play(dataset, split).answers.match(dataset, split).mean())
             for name, split in samples.items()
         }
 
-    def predict(self, split: Split, dataset: Dataset | None = None) -> list[list[str]]:
-        """The model's tokens for each example of a split of `dataset`, which defaults to the run's."""
-        answers = self.protocol.play(dataset or self.dataset, split).answers
+    def predict(
+        self, split: Split, dataset: Dataset | None = None, *, command: str | None = None
+    ) -> list[list[str]]:
+        """The model's tokens for each example of a split of `dataset`, which defaults to the run's.
+
+        `command` is text to give in each of those scenes, in place of its own. An unknown word is named.
+        """
+        dataset = dataset or self.dataset
+        if command is not None:
+            dataset = replace(dataset, phrases=(Phrase(self.lexicon.tokenize(command)),))
+            split = replace(split, phrase=np.zeros_like(split.phrase))
+        answers = self.protocol.play(dataset, split).answers
         return [[TOKENS[token] for token in answers(row)] for row in range(len(split))]
 
+    def probe(self, names: Sequence[str] = (), split: str | Split = "test", episodes: int = 1000) -> Probe:
+        """Answer examples, and return the outputs of the named modules at each one's first step.
+
+        `split` is a name, of which a seeded sample is taken, or some examples of the run's data. The attention is
+        over `objects` and `words`. The labels are the `command`, `verb`, `manner`, `direction`, `length` and
+        `correct`; the `target`'s index, `shape`, `color` and `size`; how far `ahead` and `right` it is; and all
+        `objects`.
+        """
+        dataset = self.dataset
+        examples = _sample(dataset.split(split), episodes) if isinstance(split, str) else split
+        at_once = mock.patch.object(self.protocol, "episodes_at_once", len(examples))
+        with at_once, _recording(self.model, names) as found:
+            attempts = self.protocol.play(dataset, examples)
+        targets = examples.targets()
+        ahead, right = egocentric(examples.agent.astype(np.int64), targets[:, None, ROW:])[:, 0].T
+        labels = example_groups(dataset, examples) | {
+            "command": np.array([" ".join(phrase.command) for phrase in dataset.phrases])[examples.phrase],
+            "correct": attempts.answers.match(dataset, examples),
+            "target": examples.target,
+            "shape": np.array(dataset.shapes)[targets[:, SHAPE]],
+            "color": np.array(dataset.colors)[targets[:, COLOR]],
+            "size": targets[:, SIZE],
+            "ahead": ahead,
+            "right": right,
+            "objects": examples.objects,
+        }
+        attention = {"objects": attempts.objects, "words": attempts.words}
+        return Probe(_by_row(found, names, len(examples)), attention, labels)
+
+    def _data(self, selection: Selection | None) -> Dataset:
+        return (
+            self.dataset if selection is None or selection.data is None else File(path=selection.data).load()
+        )
+
     def _select(self, selection: Selection) -> tuple[Dataset, dict[str, Split]]:
-        dataset = self.dataset if selection.data is None else load_dataset(selection.data)
+        dataset = self._data(selection)
         filled = [name for name, split in dataset.splits.items() if len(split)]
-        names = selection.splits or [name for name in filled if name != "train"] or filled
+        names = (
+            list(map(dataset.own_name, selection.splits))
+            or [name for name in filled if name != "train"]
+            or filled
+        )
         if not names:
             raise DataError(f"{dataset.origin}: has no examples")
         return dataset, {
@@ -134,20 +238,20 @@ class GscanExperiment(Experiment):
                         (attempts.objects.argmax(1) == split.target)[known].mean()
                     )
                 if breakdown:
-                    groups = _groups(dataset, split).items()
+                    groups = example_groups(dataset, split).items()
                     metrics[name]["by"] = {label: score_groups(correct, group) for label, group in groups}
                 progress.update(sum(map(len, outcomes.values())))
         pooled = [name for name in ("test", "target_lengths") if name in splits]
         if pooled and self._length_bins:
             correct = np.concatenate([outcomes[name] for name in pooled])
             lengths = np.concatenate([dataset.lengths(splits[name]) for name in pooled])
-            for low, high in zip(self._length_bins, [*self._length_bins[1:], np.inf], strict=True):
+            for name, (low, high) in _length_bins(self._length_bins).items():
                 if (inside := (lengths >= low) & (lengths < high)).any():
-                    metrics[f"length_{low}" + "+" * (high > low + 1)] = score(correct[inside])
+                    metrics[name] = score(correct[inside])
         return metrics
 
     def split_labels(self, selection: Selection | None = None) -> dict[str, str]:
-        return SPLIT_LABELS
+        return self._data(selection).labels()
 
     def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
         """Write predictions in the benchmark's format, and return their number."""
@@ -166,20 +270,21 @@ class GscanExperiment(Experiment):
         return clips(self.protocol, dataset, splits, selection.episodes or 1, failures)
 
 
+def _training_digest(dataset: Dataset) -> str:
+    train = dataset.splits.get("train")
+    digest = hashlib.sha256(repr(([p.command for p in dataset.phrases], dataset.sequences)).encode())
+    for array in () if train is None else (train.phrase, train.sequence, train.agent, train.objects):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _length_bins(starts: Sequence[int]) -> dict[str, tuple[int, float]]:
+    """Each bin's name and bounds. One that holds several lengths ends in a plus."""
+    bounds = zip(starts, [*starts[1:], np.inf], strict=False)
+    return {f"length_{low}+" if high > low + 1 else f"length_{low}": (low, high) for low, high in bounds}
+
+
 def _sample(split: Split, count: int | None) -> Split:
     if count is None or count >= len(split):
         return split
     return split[np.sort(np.random.default_rng(0).choice(len(split), count, replace=False))]
-
-
-def _groups(dataset: Dataset, split: Split) -> dict[str, np.ndarray]:
-    directions = np.array(
-        [[compass(rows, columns) or "here" for columns in (-1, 0, 1)] for rows in (-1, 0, 1)]
-    )
-    signs = np.sign(split.targets()[:, ROW:].astype(np.int64) - split.agent[:, :2]) + 1
-    return {
-        "verb": np.array([phrase.verb for phrase in dataset.phrases])[split.phrase],
-        "manner": np.array([phrase.adverb or "none" for phrase in dataset.phrases])[split.phrase],
-        "direction": np.where(split.target < 0, "unknown", directions[signs[:, 0], signs[:, 1]]),
-        "length": dataset.lengths(split),
-    }

@@ -1,145 +1,164 @@
-"""Takes a config through training to its results, resuming where it can."""
+"""Takes a config through training to its results, resuming where it can, and opens a run again."""
 
 import contextlib
 import json
-import math
 import os
-import time
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
-from zoo._progress import Progress, say
-from zoo._storage import write_document
-from zoo.config import Config
-from zoo.errors import Diverged, ZooError
-from zoo.experiments._curves import ACCURACY, CurveLog
-from zoo.experiments._inputs import shareable
+from zoo._progress import say
+from zoo._published import check_quoted, published
+from zoo._storage import write_document, write_text
+from zoo.config import Config, load_config
+from zoo.config._statements import Source
+from zoo.drawing._curves import draw_curves
+from zoo.errors import ZooError
+from zoo.experiments import _transfer
+from zoo.experiments._curves import ACCURACY, Curves
+from zoo.experiments._inputs import digests, file_settings, shareable
+from zoo.experiments._loop import Clock, Loop
 from zoo.experiments._machine import machine, torch_settings
-from zoo.experiments.base import Context, Experiment
+from zoo.experiments._size import SizeLimit
+from zoo.experiments.base import Context, Experiment, Metrics
 from zoo.experiments.folder import FORMAT, RunFolder, exclusive, read_results
 from zoo.experiments.settings import RunSettings, choose_device
-from zoo.learning.base import Learner
-
-_STRETCHES = 100  # A run logs, and may checkpoint, between stretches.
-_MAX_STRETCH_UPDATES = 100
 
 
 def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
-    """Train and score, or carry on from the folder's checkpoint. Returns the content of `results.json`."""
-    for warning in config.warnings:
+    """Train and score, or carry on from the folder's checkpoint. Returns the content of `results.json`.
+
+    A config that differs from the folder's only in a larger budget extends the run.
+    """
+    folder = RunFolder(out)
+    folder._require_writable()
+    with config._active(), exclusive(folder.path):
+        settings: RunSettings = config.root.factory()()
+        device = choose_device(settings.device)
+        folder.check(config, may_extend=True)
+        if folder.results.exists() and (results := read_results(folder.results))["steps"] >= settings.steps:
+            _check_unrecorded_inputs(folder, config, settings)
+            _warn(config.warnings)
+            return results
+        with torch_settings(settings.threads):
+            return _train(config, settings, folder, device)
+
+
+def _train(config: Config, settings: RunSettings, folder: RunFolder, device: torch.device) -> dict[str, Any]:
+    clock, state = Clock(), folder.load_checkpoint(repair=True)
+    if state is None:
+        check_quoted(settings.quoted, "run.quoted")
+    torch.manual_seed(settings.seed)
+    source = _transfer.Source(settings.init) if settings.init and state is None else None
+    inherited = json.loads(state["spec"]) if state else source.spec if source else None
+    with SizeLimit():
+        experiment = settings.experiment(Context(settings.seed, device, inherited=inherited))
+    if state is not None:
+        _require_same_spec(experiment, state, folder)
+        _load_weights(experiment, state, folder)
+    init = source.copy_into(experiment) if source else None
+    _transfer.freeze(experiment.model, settings.freeze)
+    with contextlib.closing(experiment.learner(settings.steps)) as learner:
+        uncalled = [f"nothing has called {name} yet, so its bindings may do nothing" for name in config._uncalled()]
+        _warn([*config.warnings, *uncalled, *(warnings := experiment.warnings())])
+        loop = Loop(experiment, learner, settings, folder, clock)
+        folder.begin(config, init=init)
+        if state is not None:
+            loop.resume(state)
+        loop.run(shareable(config))
+    metrics, origin = experiment.evaluate(), folder._origin()
+    _write_curves(folder, loop.curves, learner.unit, metrics)
+    gpu = {"gpu": torch.cuda.get_device_name(device)} if device.type == "cuda" else {}
+    results = {
+        "seed": settings.seed,
+        "steps": settings.steps,
+        "unit": learner.unit,
+        **clock.read(),
+        "metrics": metrics,
+        "labels": experiment.split_labels(),
+        "benchmark": experiment.is_benchmark(()),
+        "quoted": _quoted(settings.quoted, config, experiment),
+        "parameters": sum(parameter.numel() for parameter in experiment.model.parameters()),
+        "machine": machine() | {"device": str(device), "threads": torch.get_num_threads()} | gpu,
+        "config": shareable(config),
+        "inputs": digests(origin["inputs"]),
+        **{name: origin[name] for name in ("init", "extended_from") if origin.get(name)},
+        "warnings": [*warnings],
+        "curves": loop.curves.thinned(),
+    }
+    write_document(folder.results, FORMAT, results)
+    return results
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         say(f"warning: {warning}")
-    with config._active():
-        return _run(config, RunFolder(out))
 
 
-def _run(config: Config, folder: RunFolder) -> dict[str, Any]:
-    settings: RunSettings = config.root.factory()()
-    device = choose_device(settings.device)
-    with exclusive(folder.path), torch_settings(settings.threads):
-        folder.check(config)
-        if folder.results.exists():
-            return read_results(folder.results)
-        clock = _Clock()
-        torch.manual_seed(settings.seed)
-        experiment = settings.experiment(Context(settings.seed, device))
-        with contextlib.closing(experiment.learner(settings.steps)) as learner:
-            for name in config._uncalled():
-                say(f"warning: nothing has called {name} yet, so its bindings may have no effect")
-            folder.begin(config)
-            log = _train(experiment, learner, settings, folder, clock)
-        metrics = experiment.evaluate()
-        log.draw(folder.path / "curve.png", learner.unit)
-        gpu = {"gpu": torch.cuda.get_device_name(device)} if device.type == "cuda" else {}
-        results = {
-            "seed": settings.seed,
-            "steps": settings.steps,
-            "unit": learner.unit,
-            **clock.read(),
-            "metrics": metrics,
-            "quoted": settings.quoted,
-            "parameters": sum(parameter.numel() for parameter in experiment.model.parameters()),
-            "machine": machine() | {"device": str(device), "threads": settings.threads} | gpu,
-            "labels": experiment.split_labels(),
-            "config": shareable(config),
-            "curves": log.thinned(),
-        }
-        write_document(folder.results, FORMAT, results)
-        return results
+def _quoted(key: str | None, config: Config, experiment: Experiment) -> str | None:
+    """Published figures stand only beside the task and the data that they belong to."""
+    if key not in published():
+        return None
+    same_task = any(part.entry.selector == published()[key]["part"] for part in config.parts())
+    if same_task and experiment.is_benchmark(published()[key]["accuracy"]):
+        return key
+    say(f"the published figures {key!r} are for another task or other data, so they are left out")
+    return None
 
 
-def load_run(path: str | os.PathLike[str], *, device: str = "cpu") -> Experiment:
-    """Rebuild a run's experiment with its latest weights. No data is read until it is needed."""
-    folder = RunFolder(path)
-    config = folder.stored_config()
-    settings: RunSettings = config.root.factory()()
+def _write_curves(folder: RunFolder, curves: Curves, unit: str, metrics: Metrics) -> None:
+    write_text(folder.path / "curves.csv", curves.csv())
+    scores = {n.removeprefix(ACCURACY): p for n, p in curves.points.items() if n.startswith(ACCURACY)}
+    others = {name: points for name, points in curves.points.items() if not name.startswith(ACCURACY)}
+    chance = [metrics[split]["chance"] for split in scores if "chance" in metrics.get(split, ())]
+    draw_curves(folder.path / "curve.png", scores, others, unit, chance)
+
+
+def _require_same_spec(experiment: Experiment, state: Mapping[str, Any], folder: RunFolder) -> None:
+    if not experiment.matches(json.loads(state["spec"])):
+        raise ZooError(f"the data or world has changed since {folder.path} began; choose another --out")
+
+
+def _check_unrecorded_inputs(folder: RunFolder, config: Config, settings: RunSettings) -> None:
+    """The first release recorded no input files, but its checkpoint says what the model was trained on."""
+    if any(file_settings(config)) and not folder._origin()["inputs"] and (state := folder.load_checkpoint()):
+        _require_same_spec(settings.experiment(Context(settings.seed)), state, folder)
+
+
+def _load_weights(experiment: Experiment, state: Mapping[str, Any], folder: RunFolder) -> None:
+    try:
+        experiment.model.load_state_dict(state["model"])
+    except RuntimeError as error:
+        reason = str(error).splitlines()[1].strip()[:300]
+        raise ZooError(f"the weights in {folder.path} do not fit the model of its config: {reason}") from None
+
+
+def load_run(
+    path: str | os.PathLike[str], *, device: str = "cpu", changes: Iterable[Source] = ()
+) -> Experiment:
+    """Rebuild a run's experiment with its latest weights. No data is read until it is needed.
+
+    `changes` are gin files and bindings on top of the run's config, such as another layout or task.
+    """
+    folder, changes = RunFolder(path), list(changes)
+    stored = folder.stored_config()
     if (state := folder.load_checkpoint()) is None:
         raise ZooError(f"{folder.path} has no checkpoint yet")
-    if state["step"] < settings.steps:
-        say(f"warning: {folder.path} has taken only {state['step']:,} of its {settings.steps:,} steps")
-    with torch.random.fork_rng([]):
-        experiment = settings.experiment(
-            Context(settings.seed, choose_device(device), json.loads(state["spec"]))
-        )
-    experiment.model.load_state_dict(state["model"])
+    if state["step"] < (steps := stored.root.factory()().steps):
+        say(f"warning: {folder.path} has taken only {state['step']:,} of its {steps:,} steps")
+    config, spec = stored, json.loads(state["spec"])
+    if changes:
+        config, spec = load_config([folder._stored_path(), *changes]), _transfer.full_spec(stored, spec)
+    else:
+        for name in folder._changed_inputs(config, ignore="run.init"):
+            say(f"warning: the content of {name} has changed since {folder.path} was trained")
+    settings: RunSettings = config.root.factory()()
+    context = Context(settings.seed, choose_device(device), spec, spec if changes else None)
+    with torch.random.fork_rng([]), SizeLimit():
+        experiment = settings.experiment(context)
+    _load_weights(experiment, state, folder)
+    _warn(config.warnings)
     experiment.model.eval()
-    config._keep_active(experiment, "evaluate", "monitor", "watch", "export")
+    config._keep_active(experiment, "evaluate", "monitor", "watch", "export", "probe")
     return experiment
-
-
-class _Clock:
-    """Wall and processor time, carried across resumes."""
-
-    def __init__(self) -> None:
-        self.earlier = {"seconds": 0.0, "cpu_seconds": 0.0}
-        self._started = (time.monotonic(), time.process_time())
-
-    def read(self) -> dict[str, float]:
-        passed = (time.monotonic() - self._started[0], time.process_time() - self._started[1])
-        return {
-            name: round(before + now, 1)
-            for (name, before), now in zip(self.earlier.items(), passed, strict=True)
-        }
-
-
-def _train(
-    experiment: Experiment, learner: Learner, settings: RunSettings, folder: RunFolder, clock: _Clock
-) -> CurveLog:
-    spec, step, curves = json.dumps(experiment.spec(), sort_keys=True), 0, {}
-    if (state := folder.load_checkpoint(repair=True)) is not None:
-        if state["spec"] != spec:
-            raise ZooError(f"the data or world has changed since {folder.path} began; choose another --out")
-        experiment.model.load_state_dict(state["model"])
-        learner.load_state_dict(state["learner"])
-        step, curves, clock.earlier = state["step"], state["curves"], state["clock"]
-        say(f"resuming {folder.path} from step {step:,}")
-    log, saved_step, saved_at = CurveLog(folder.path, curves), step, time.monotonic()
-    updates = math.ceil(settings.steps / learner.steps_per_update / _STRETCHES)
-    stretch = min(updates, _MAX_STRETCH_UPDATES) * learner.steps_per_update
-    with Progress("training", settings.steps, learner.unit, step) as progress:
-        while step < settings.steps:
-            start, step = step, min(step + stretch, settings.steps)
-            # Seeding each stretch makes a resumed run the same as an unbroken one, on any device.
-            torch.manual_seed(int(np.random.SeedSequence([settings.seed, start]).generate_state(1)[0]))
-            try:
-                values = learner.train(start, step)
-            except Diverged as error:
-                kept = (
-                    f"the checkpoint from step {saved_step:,} is kept"
-                    if saved_step
-                    else "there is no checkpoint"
-                )
-                raise Diverged(f"{error}; {kept}. Try a lower learning rate") from None
-            if step * settings.evaluations // settings.steps > start * settings.evaluations // settings.steps:
-                values |= {ACCURACY + name: value for name, value in experiment.monitor().items()}
-            log.add(step, values)
-            if step == settings.steps or time.monotonic() - saved_at >= settings.checkpoint_seconds:
-                weights = {"model": experiment.model.state_dict(), "learner": learner.state_dict()}
-                folder.save_checkpoint(
-                    {"step": step, "spec": spec, "curves": log.curves, "clock": clock.read(), **weights}
-                )
-                saved_step, saved_at = step, time.monotonic()
-            shown = [name for name in log.curves if name in ("loss", "return") or name.startswith(ACCURACY)]
-            progress.update(step, "  ".join(f"{name} {log.curves[name][-1][1]:.3g}" for name in shown))
-    return log

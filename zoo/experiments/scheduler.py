@@ -1,6 +1,7 @@
 """Runs a study's jobs, each in a process of its own, on this machine or on a Ray cluster."""
 
 import os
+import signal
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -9,8 +10,9 @@ from pathlib import Path
 from zoo._progress import Progress, say
 from zoo.config import Config
 from zoo.errors import ConfigError
+from zoo.experiments import _signals
 from zoo.experiments._cluster import Cluster
-from zoo.experiments._machine import cores
+from zoo.experiments._machine import cores, gpus
 from zoo.experiments._process import run_in_process
 from zoo.experiments.folder import RunFolder, exclusive
 from zoo.experiments.study import Job, Study, with_seed
@@ -35,11 +37,12 @@ def run_study(
         raise ConfigError(
             f"the study has no condition {min(unknown)!r}; it has {', '.join(study.conditions)}"
         )
-    with exclusive(root):
+    with exclusive(root), _signals.handling(_signals.stop, signal.SIGTERM):
         configs = study.check(root)
         for name, config in configs.items():
             for warning in config.warnings:
                 say(f"warning: {name}: {warning}")
+        study = study._with_names_checked(configs)
         study.save(root)
         wanted = [job for job in study.jobs() if not only or job.condition in only]
         jobs = [job for job in wanted if not RunFolder(job.folder(root)).results.exists()]
@@ -89,11 +92,25 @@ def _drive(
 
 
 class _Processes:
+    """A run that leaves the choice of GPU open gets the one with the fewest runs."""
+
     def __init__(self) -> None:
-        self._stopping = threading.Event()
+        self._stopping, self._lock = threading.Event(), threading.Lock()
+        self._runs = dict.fromkeys(gpus(), 0)
 
     def launch(self, config: Config, folder: Path) -> str | None:
-        return run_in_process(config.text(), config.root.factory()().threads, folder, self._stopping)
+        settings = config.root.factory()()
+        arguments = (config.text(), settings.threads, folder, self._stopping)
+        if not self._runs or settings.device not in ("auto", "cuda"):
+            return run_in_process(*arguments)
+        with self._lock:
+            gpu = min(self._runs, key=self._runs.__getitem__)
+            self._runs[gpu] += 1
+        try:
+            return run_in_process(*arguments, gpu)
+        finally:
+            with self._lock:
+                self._runs[gpu] -= 1
 
     def stop(self) -> None:
         self._stopping.set()

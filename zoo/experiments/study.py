@@ -12,9 +12,11 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from registry import ConfigError, Fraction, Kind, register, suggest
+from zoo._published import check_quoted
 from zoo._storage import read_document, write_document
 from zoo.config import Bind, Config, binds, find_config, load_config, portable_name
-from zoo.config._statements import parse_list
+from zoo.config._statements import normal_form, parse_list
+from zoo.experiments._reported import ReportedNames
 from zoo.experiments.folder import FORMAT, RunFolder
 from zoo.experiments.settings import Seed, overrides
 
@@ -113,6 +115,10 @@ class Study:
             if len(set(names)) < len(names):
                 raise ConfigError(f"the study repeats the {noun} {Counter(names).most_common(1)[0][0]!r}")
         for name in self.conditions:
+            if name.lower() == MANIFEST or re.fullmatch(r"report(-[\w-]+)?\.\w+", name.lower()):
+                raise ConfigError(
+                    f"the condition {name!r} names a folder, and the study has a file of that name"
+                )
             if not _NAME.fullmatch(name):
                 raise ConfigError(
                     f"the condition {name!r} names a folder: use up to 120 letters, digits and _.,=+-"
@@ -123,9 +129,36 @@ class Study:
                     f"a table or test names the unknown condition {name!r}{suggest(name, self.conditions)}"
                 )
         configs = {name: self.config(name) for name in self.conditions}
-        for job in self.jobs():
-            RunFolder(job.folder(root)).check(with_seed(configs[job.condition], job.seed))
+        _check_distinct(configs)
+        for key in (key for table in self.tables for key in table.quoted):
+            check_quoted(key, "report.table.quoted")
+        for name, config in configs.items():
+            if "run.seed" in config._written:
+                raise ConfigError(
+                    f"condition {name}: run.seed has no effect, as a study sets it; use --seeds"
+                )
+            check_quoted(config.root.factory()().quoted, f"condition {name}: run.quoted")
+            # Seeds that this call leaves out still share the report's row.
+            for folder in (root / name).glob("seed-*"):
+                if (seed := folder.name.removeprefix("seed-")).isdecimal():
+                    RunFolder(folder).check(with_seed(config, int(seed)))
         return configs
+
+    def _with_names_checked(self, configs: Mapping[str, Config]) -> "Study":
+        """Refuse a split or metric that no run will report, and put each split under its own name."""
+        names = ReportedNames(configs)
+        tables = []
+        for table in self.tables:
+            conditions = table.conditions or list(configs)
+            names.metric(table.metric, conditions)
+            tables.append(replace(table, splits=[names.split(split, conditions) for split in table.splits]))
+        tests = []
+        for *pair, split, metric in self.tests:
+            for condition in pair:
+                names.metric(metric, [condition])
+                split = names.split(split, [condition])
+            tests.append((*pair, split, metric))
+        return replace(self, tables=tables, tests=tests)
 
     def save(self, root: Path) -> None:
         """Write the manifest. Conditions and seeds that the folder already has stay in it."""
@@ -155,6 +188,19 @@ class Study:
             return msgspec.convert(content, cls)
         except msgspec.ValidationError as error:
             raise ConfigError(f"{root / MANIFEST}: not a study's manifest: {error}") from None
+
+
+def _check_distinct(configs: Mapping[str, Config]) -> None:
+    seen: dict[str, str] = {}
+    for name, config in configs.items():
+        bindings = sorted(
+            (key, normal_form(value)) for key, value in config.bindings().items() if key != "run.quoted"
+        )
+        if (twin := seen.setdefault(repr(bindings), name)) != name:
+            raise ConfigError(
+                f"the conditions {twin!r} and {name!r} have the same config; a binding or sweep that is given "
+                "to the whole study overrides a condition's own"
+            )
 
 
 def with_seed(config: Config, seed: int) -> Config:
@@ -188,6 +234,9 @@ def load_study(
         learned=settings.learned,
         base=studies[0].parent if studies else None,
     )
+    swept = Counter(sweep.partition("=")[0].strip() for sweep in sweeps)
+    if repeated := [name for name, count in swept.items() if count > 1]:
+        raise ConfigError(f"--sweep: {repeated[0]} is swept twice; give all of its values in one list")
     for sweep in sweeps:
         study = _swept(study, sweep)
     return study
@@ -208,6 +257,8 @@ def _swept(study: Study, sweep: str) -> Study:
         raise ConfigError(f"--sweep {sweep!r}: write a name and a list, as in 'run.steps = [100, 200]'")
     if name.endswith("run.seed"):
         raise ConfigError(f"--sweep {sweep!r}: a study sets the seed itself; use --seeds")
+    if len(study.conditions) * len(values) > MAX_RUNS:
+        raise ConfigError(f"the study has more than the limit of {MAX_RUNS:,} runs")
     labels = [f"{_slug(name.rpartition('.')[2])}={_slug(value)}" for value in values]
     if len(set(labels)) < len(labels):
         labels = [f"{label}-{number}" for number, label in enumerate(labels)]

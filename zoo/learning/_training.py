@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from tianshou.trainer import Trainer
 from tianshou.utils import LazyLogger
 
 
@@ -40,28 +39,32 @@ class MeanLogger(LazyLogger):
 
 
 class Training:
-    """`make(training_fn=..., logger=..., ...)` builds the trainer. `before(step)` precedes each collection."""
+    """`params` makes the trainer's parameters. `before(step)` precedes each collection of so many `frames`."""
 
     def __init__(
-        self, make: Callable[..., Trainer], frames_per_update: int, before: Callable[[int], None]
+        self,
+        algorithm: Any,
+        params: Callable[..., Any],
+        collector: Any,
+        frames: int,
+        before: Callable[[int], None],
     ) -> None:
-        self._logger, self._frames, self._before, self._started = (
-            MeanLogger(),
-            frames_per_update,
-            before,
-            False,
-        )
-        self.trainer = make(
-            collection_step_num_env_steps=frames_per_update,
-            training_fn=self._before_collecting,
-            logger=self._logger,
-            verbose=False,
-            show_progress=False,
+        self._logger, self._frames, self._before, self._started = MeanLogger(), frames, before, False
+        self.trainer = algorithm.create_trainer(
+            params(
+                training_collector=collector,
+                collection_step_num_env_steps=frames,
+                training_fn=self._before_collecting,
+                logger=self._logger,
+                verbose=False,
+                show_progress=False,
+            )
         )
 
     def run(self, start: int, stop: int) -> dict[str, float]:
         """One epoch of tianshou's, which takes whole updates."""
         if not self._started:
+            self._before(start)
             self.trainer.reset()
             self._started = True
         self._step, self.trainer.params.epoch_num_steps = start, stop - start

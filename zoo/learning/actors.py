@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from registry import Count, Kind, Natural, register
+from registry import Kind, Natural, Range, register
 from zoo.learning._arena import Arena
 
 __all__ = ["Actors", "ActorsFactory", "Arena", "LocalActors", "RayActors"]
@@ -43,7 +43,7 @@ class RayActors(Actors):
         restarts: How many times in a row a dead actor is replaced.
     """
 
-    count: Count = 2
+    count: Annotated[int, Range(1, 10_000)] = 2
     address: str | None = None
     restarts: Natural = 10
 

@@ -55,6 +55,7 @@ class FirstFrame(Learner):
         self._agent, self._world, self.steps_per_update = agent, arena.world(batch_size), batch_size
         self._losses = LossGroup(agent, [loss(agent) for loss in auxiliary_losses])
         self._optimizer = optimizer(self._losses.parameters())
+        self._budget = arena.steps
         self._seeded_under: int | None = None
         self._world.reset(self._world.rows[:1])
         self._world.sides(self._world.rows[:1])  # Refuses a world that has none, before the run begins.
@@ -65,7 +66,8 @@ class FirstFrame(Learner):
             self._seeded_under = torch.initial_seed()
             world.seed(int(torch.randint(2**62, ())))
         records = []
-        for _ in range(start, stop, self.steps_per_update):
+        for step in range(start, stop, self.steps_per_update):
+            world.set_progress(step / self._budget)
             world.reset(world.rows)
             with penalties(agent) as charges, losses.watching() as outputs:
                 loss = cross_entropy(*classify(agent, world, world.rows))

@@ -36,20 +36,21 @@ class Optimizer:
         for parameter in self._parameters:
             parameter.grad = None
         loss.backward()
+        self._prepare(scale, loss.detach())
+        self._inner.step()
+
+    def _prepare(self, scale: float, loss: Tensor | float = 0.0) -> None:
+        """Between the backward pass and torch's step: check and clip the gradient, and set the rate."""
         gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
         norm = torch.linalg.vector_norm(torch.cat([gradient.flatten() for gradient in gradients]))
-        length = (norm + 0 * loss.detach()).item()  # One copy from the device checks both.
+        length = (norm + 0 * loss).item()  # One copy from the device checks both.
         if not math.isfinite(length):
             raise Diverged(f"the loss or its gradient is not finite at update {self.updates + 1:,}")
         if self._clip_norm is not None and length > self._clip_norm:
             nn.utils.clip_grads_with_norm_(self._parameters, self._clip_norm, norm)
         for group, rate in zip(self._inner.param_groups, self._rates, strict=True):
-            group["lr"] = scale * rate * self._decayed(self.updates)
-        self._inner.step()
+            group["lr"] = scale * rate * self._decay ** (self.updates // self._decay_every)
         self.updates += 1
-
-    def _decayed(self, updates: int) -> float:
-        return self._decay ** (updates // self._decay_every)
 
     def state_dict(self) -> dict[str, Any]:
         return {"inner": self._inner.state_dict(), "updates": self.updates}

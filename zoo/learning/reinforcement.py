@@ -17,38 +17,16 @@ from zoo.learning.optimizers import Adam, Optimizer, OptimizerFactory
 from zoo.models.agent import Agent
 
 
-def _require_acting(learner: Learner, agent: Agent, arena: Arena) -> None:
-    name = type(learner).__name__
-    if not isinstance(arena, Arena):
-        raise ConfigError(f"the learner {name} needs a world, and this experiment has a data set")
-    if not agent.head.acts:
-        raise ConfigError(
-            f"the learner {name} needs a head that acts; a classifier head goes with @learner.classifier"
-        )
-
-
-def _cooled(progress: float, cooldown: float) -> float:
-    """The factor on the learning rate, at a fraction `progress` of the run."""
-    return min(max((1 - progress) / cooldown, 0.0), 1.0) if cooldown else 1.0
-
-
 @dataclass(eq=False, repr=False)
-class _OnPolicy(Learner):
+class _Reinforcement(Learner):
     """A step is one frame. An update takes `envs * unroll` of them, so a budget is rounded up to that.
 
     Args:
         envs: The episodes that are stepped together.
-        unroll: The steps of each that go into an update. The memory is trained through as many.
+        unroll: The steps of each that are collected for an update. A memory is trained through as many.
         discount: The discount on later rewards, gamma.
-        trace_decay: The decay of the trace, lambda as in generalized advantage estimation (GAE).
-        policy_weight: The weight of the policy gradient in the loss.
-        value_weight: The weight of the value's squared error.
-        entropy_weight: The weight of the bonus for the policy's entropy.
         cooldown: The last fraction of the run, over which the learning rate falls in a line to zero.
         optimizer: The optimizer.
-        guidance: The help that a scripted expert gives.
-        actors: Where the episodes are played.
-        auxiliary_losses: Further terms of the loss.
     """
 
     agent: InitVar[Agent]
@@ -57,27 +35,79 @@ class _OnPolicy(Learner):
     envs: Count = 128
     unroll: Count = 10
     discount: Fraction = 0.95
-    trace_decay: Fraction = 1.0
-    policy_weight: NonNegative = 1.0
-    value_weight: NonNegative = 0.5
-    entropy_weight: NonNegative = 0.01
     cooldown: Fraction = 0.0
     optimizer: OptimizerFactory = Adam
+
+    unit = "frames"
+    _greedy = False  # Whether it learns action values, and so needs a head that takes the best.
+
+    def __post_init__(self, agent: Agent, arena: Arena) -> None:
+        name = f"the learner {type(self).__name__}"
+        if not isinstance(arena, Arena):
+            raise ConfigError(f"{name} needs a world, and this experiment has a data set")
+        if not agent.head.acts:
+            raise ConfigError(
+                f"{name} needs a head that acts; a classifier head goes with @learner.classifier"
+            )
+        if getattr(agent.head, "greedy", False) != self._greedy:
+            raise ConfigError(
+                f"{name} needs a head such as @head.{'dueling' if self._greedy else 'actor_critic'}"
+            )
+        self._budget, self.steps_per_update = arena.steps, self.envs * self.unroll
+        check_frames(agent, self.steps_per_update, "envs times unroll")
+        self.algorithm: Any
+        self.collector: Any
+        self._training: Any
+        self._start(agent, arena)
+
+    def _start(self, agent: Agent, arena: Arena) -> None:
+        """Build tianshou's algorithm, collector and trainer."""
+        raise NotImplementedError
+
+    def _cooled(self, step: int) -> float:
+        """The factor on the learning rate."""
+        return min(max((1 - step / self._budget) / self.cooldown, 0.0), 1.0) if self.cooldown else 1.0
+
+    def train(self, start: int, stop: int) -> dict[str, float]:
+        return self._training.run(start, stop)
+
+    def close(self) -> None:
+        self.collector.close()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _PolicyGradient(_Reinforcement):
+    """Learns a policy and its value together.
+
+    Args:
+        trace_decay: The decay of the trace, lambda as in generalized advantage estimation (GAE).
+        value_weight: The weight in the loss of half the value's squared error.
+        entropy_weight: The weight of the bonus for the policy's entropy.
+    """
+
+    trace_decay: Fraction = 1.0
+    value_weight: NonNegative = 0.5
+    entropy_weight: NonNegative = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _OnPolicy(_PolicyGradient):
+    """Trains on whole sequences.
+
+    Args:
+        policy_weight: The weight of the policy gradient in the loss.
+        guidance: The help that a scripted expert gives.
+        actors: Where the episodes are played.
+        auxiliary_losses: Further terms of the loss.
+    """
+
+    policy_weight: NonNegative = 1.0
     guidance: GuidanceFactory = NoGuidance
     actors: ActorsFactory = LocalActors
     auxiliary_losses: Sequence[LossFactory] = ()
 
-    unit = "frames"
-
-    def __post_init__(self, agent: Agent, arena: Arena) -> None:
-        _require_acting(self, agent, arena)
-        self._guide, self._budget, self.steps_per_update = (
-            self.guidance(),
-            arena.steps,
-            self.envs * self.unroll,
-        )
-        check_frames(agent, self.steps_per_update, "envs times unroll")
-        losses = [loss(agent) for loss in self.auxiliary_losses]
+    def _start(self, agent: Agent, arena: Arena) -> None:
+        self._guide, losses = self.guidance(), [loss(agent) for loss in self.auxiliary_losses]
         if self._guide(0).point:
             Pointing(agent)  # Refuses an agent that cannot be taught where to look, before the run begins.
             if any(isinstance(loss, Pointing) for loss in losses):
@@ -97,22 +127,18 @@ class _OnPolicy(Learner):
         self.algorithm.losses = self._losses
         self.collector = self.actors().collector(policy, arena, self.envs, self.unroll)
         self.collector.labelers = self._losses.labelers
-        params = functools.partial(OnPolicyTrainerParams, training_collector=self.collector, batch_size=None)
+        params = functools.partial(OnPolicyTrainerParams, batch_size=None)
         self._training = Training(
-            lambda **common: self.algorithm.create_trainer(params(**common)),
-            self.steps_per_update,
-            self._schedule,
+            self.algorithm, params, self.collector, self.steps_per_update, self._schedule
         )
 
     def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
         raise NotImplementedError
 
     def _schedule(self, step: int) -> None:
+        self.collector.progress = step / self._budget
         self.collector.help = self.algorithm.help = self._guide(step / self._budget)
-        self.algorithm.rate_scale = _cooled(step / self._budget, self.cooldown)
-
-    def train(self, start: int, stop: int) -> dict[str, float]:
-        return self._training.run(start, stop)
+        self.algorithm.rate_scale = self._cooled(step)
 
     def state_dict(self) -> dict[str, Any]:
         return self.algorithm.optimizer.state_dict() | self._losses.state_dict()
@@ -120,9 +146,6 @@ class _OnPolicy(Learner):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.algorithm.optimizer.load_state_dict(state)
         self._losses.load_state_dict(state)
-
-    def close(self) -> None:
-        self.collector.close()
 
 
 @register("learner", "vtrace")

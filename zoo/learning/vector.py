@@ -7,7 +7,7 @@ from tianshou.data import Batch
 from tianshou.env import BaseVectorEnv
 
 from zoo.worlds.base import World
-from zoo.worlds.env import spaces_of
+from zoo.worlds.env import _spaces_of
 
 _Ids = int | list[int] | np.ndarray | None
 
@@ -25,7 +25,7 @@ class WorldVectorEnv(BaseVectorEnv):
         # The base class's constructor would start a worker for each episode.
         self.world, self.env_num, self.is_closed = world, world.count, False
         self._frames = world.tiles if tiles else world.images
-        observations, actions = spaces_of(world, tiles=tiles)
+        observations, actions = _spaces_of(world, tiles=tiles)
         self._attributes = {"observation_space": observations, "action_space": actions, "metadata": {}}
 
     def get_env_attr(self, key: str, id: _Ids = None) -> list[Any]:

@@ -1,10 +1,9 @@
 """Sheets as Markdown, LaTeX, CSV and HTML. A user's text stays text in each."""
 
-import csv
 import html
-import io
 import re
 
+from zoo._csv import csv_text
 from zoo.reports.tables import Sheet
 
 _LATEX = {
@@ -50,13 +49,7 @@ def latex(sheet: Sheet) -> str:
 
 
 def comma_separated(sheet: Sheet) -> str:
-    def inert(cell: str) -> str:  # A spreadsheet would run these as formulas.
-        formula = cell.lstrip()[:1] in tuple("=+-@") and not re.fullmatch(r"[-+]?[\d.]+", cell)
-        return f"'{cell}" if formula else cell
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([inert(cell) for cell in row] for row in sheet.rows)
-    return text.getvalue()
+    return csv_text(sheet.rows)
 
 
 def html_table(sheet: Sheet) -> str:

@@ -1,9 +1,8 @@
 """Published figures, kept apart from measured ones."""
 
-import functools
-import json
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from zoo._published import published
 
 
 class Quote(NamedTuple):
@@ -12,14 +11,9 @@ class Quote(NamedTuple):
     figures: dict[str, list[float]]  # split -> percent: the mean, and the deviation if one was published
 
 
-@functools.cache
-def _published() -> dict[str, dict[str, Any]]:
-    return json.loads(Path(__file__).with_suffix(".json").read_bytes())
-
-
 def quote(key: str | None, metric: str = "accuracy") -> Quote | None:
     """The row that `run.quoted` names, if there is one for this metric."""
-    row = _published().get(key or "", {})
+    row = published().get(key or "", {})
     return Quote(row["label"], row["source"], row[metric]) if metric in row else None
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from zoo._storage import write_text
 from zoo.errors import ZooError
 from zoo.experiments.folder import read_results
+from zoo.experiments.settings import _record_differences
 from zoo.experiments.study import MANIFEST, Study
 
 
@@ -22,6 +23,13 @@ def read_records(folder: Path) -> Records:
         for job in study.jobs():
             if (path := job.folder(folder) / "results.json").is_file():
                 runs[job.condition].append(read_results(path))
+        for name, found in runs.items():
+            for other in found[1:]:
+                if changes := _record_differences(found[0], other):
+                    raise ZooError(
+                        f"{folder / name}: seeds {found[0]['seed']} and {other['seed']} are different runs, which "
+                        f"a report does not pool: {'; '.join(changes[:3])}"
+                    )
         if not any(runs.values()):
             raise ZooError(f"{folder}: no run of this study has finished yet")
         return Records(study, runs)

@@ -4,7 +4,7 @@ import base64
 import html
 from pathlib import Path
 
-from zoo._storage import write_text
+from zoo._storage import atomic, write_text
 from zoo.reports import charts, formats, tables
 from zoo.reports.records import read_records
 
@@ -19,8 +19,11 @@ img { max-width: 100% }
 """
 
 
-def write_report(folder: Path, out: Path) -> str:
-    """Write `report.md`, `.tex`, `.csv` and `.html`, and return the main tables as Markdown."""
+def write_report(folder: Path, out: Path, *, pdf: bool = False) -> str:
+    """Write `report.md`, `.tex`, `.csv` and `.html`, and return the main tables as Markdown.
+
+    With `pdf`, each chart is also written as `report-NAME.pdf`.
+    """
     records = read_records(folder)
     scores = [tables.scores(records, table) for table in records.study.tables]
     main = [table.sheet() for table in scores] + [tables.tests(records)] * bool(records.study.tests)
@@ -40,6 +43,12 @@ def write_report(folder: Path, out: Path) -> str:
     title = html.escape(records.study.title)
     head = f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
     write_text(out / "report.html", "\n".join([head, f"<h1>{title}</h1>", *parts, "</html>\n"]))
+    if pdf:
+        figures = {f"table-{n}": charts.bar_chart(table, "pdf") for n, table in enumerate(scores, 1)}
+        for name, content in (figures | {"curves": charts.learning_curves(records, "pdf")}).items():
+            if content is not None:
+                with atomic(out / f"report-{name}.pdf") as file:
+                    file.write(content)
     return "\n".join(sections[: len(main)])
 
 

@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from zoo.experiments._curves import ACCURACY
 from zoo.experiments.study import Table
 from zoo.reports._released import split_labels
 from zoo.reports.quoted import quote, spell
@@ -25,6 +27,7 @@ class Row(NamedTuple):
     label: str
     seeds: int | None  # None for a quoted row.
     figures: Mapping[str, list[float]]  # split -> percent: the mean, and the deviation if there is one
+    number: int | None = None  # Its condition's place in the study, which gives it one color in every chart.
 
 
 class Scores(NamedTuple):
@@ -34,6 +37,9 @@ class Scores(NamedTuple):
     columns: dict[str, str]  # split -> heading
     rows: list[Row]
     sources: list[str]
+    chance: Mapping[str, list[float]] = MappingProxyType(
+        {}
+    )  # split -> percent, for each run that has a level
 
     def sheet(self) -> Sheet:
         body = [
@@ -80,23 +86,35 @@ def scores(records: Records, table: Table) -> Scores:
         figures = {
             s: [100 * part for part in (e.mean, e.sd) if part is not None] for s, e in estimates.items()
         }
-        rows.append(Row(name, len(runs), figures))
+        rows.append(Row(name, len(runs), figures, list(records.runs).index(name)))
         add_quote(runs[0].get("quoted") if runs else None)
-    for key in table.quoted:
+    every_run = [run for runs in conditions.values() for run in runs]
+    labels = _labels(every_run)
+    for key in table.quoted if all(run.get("benchmark", True) for run in every_run) else ():
         add_quote(key)
-    labels = _labels([run for runs in conditions.values() for run in runs])
     columns = {split: labels.get(split, split).partition(": ")[0] for split in splits}
-    return Scores(table.title, columns, rows, list(dict.fromkeys(sources)))
+    chance = {split: [100 * level for level in values(every_run, split, "chance")] for split in splits}
+    return Scores(
+        table.title, columns, rows, list(dict.fromkeys(sources)), chance if table.metric == "accuracy" else {}
+    )
+
+
+def _trained(runs: Sequence[Mapping[str, Any]], metric: str) -> list[float]:
+    """Each run's score on its training split, or else the end of its learning curve there."""
+    curves = (run.get("curves", {}).get(f"{ACCURACY}train") for run in runs)
+    return values(runs, "train", metric) or [curve[-1][1] for curve in curves if curve]
 
 
 def tests(records: Records) -> Sheet:
     rows = [["Comparison", "Measure", "Difference", "t", "p", "Finding"]]
     for first, second, split, metric in records.study.tests:
         a, b = (values(records.runs[name], split, metric) for name in (first, second))
-        trained = [values(records.runs[name], "train", metric) for name in (first, second)]
+        trained = [_trained(records.runs[name], metric) for name in (first, second)]
         test = t_test(a, b)
         if any(found and np.mean(found) < records.study.learned for found in trained):
             finding = f"open: training score under {records.study.learned:.0%}"
+        elif records.study.learned and a and b and not all(trained):
+            finding = "open: no training score was measured"
         elif test is None:
             finding = "open: too few seeds" if min(len(a), len(b)) < 2 else "no variance to test"
         else:

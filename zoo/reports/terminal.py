@@ -43,7 +43,7 @@ def breakdown_table(metrics: _Metrics) -> str:
     for split, scores in metrics.items():
         for grouping, groups in scores.get("by", {}).items():
             for name, group in groups.items():
-                if errors := round((1 - group["accuracy"]) * group["episodes"]):
+                if errors := _errors(group):
                     rows.append(
                         [
                             split,
@@ -55,3 +55,29 @@ def breakdown_table(metrics: _Metrics) -> str:
                         ]
                     )
     return aligned(rows, left=3) if rows[1:] else "No errors to break down."
+
+
+def _worst_groups(metrics: _Metrics) -> str:
+    """A row for each split that has errors, with the group of each kind that has the most."""
+    groupings = list(dict.fromkeys(name for scores in metrics.values() for name in scores.get("by", ())))
+    rows = [["most errors in", *groupings]]
+    for split, scores in metrics.items():
+        if scores["accuracy"] < 1 and "by" in scores:
+            worst = [max(scores["by"][name].items(), key=lambda item: _errors(item[1])) for name in groupings]
+            rows.append(
+                [split, *(f"{name} ({_errors(group):,}/{group['episodes']:,})" for name, group in worst)]
+            )
+    return (
+        aligned(rows, left=len(rows[0])) + "\n\n--all lists every group."
+        if rows[1:]
+        else breakdown_table(metrics)
+    )
+
+
+def _errors(group: Mapping[str, Any]) -> int:
+    return round((1 - group["accuracy"]) * group["episodes"])
+
+
+def _scores_text(metrics: _Metrics, labels: Mapping[str, str], every_group: bool) -> str:
+    groups = breakdown_table(metrics) if every_group else _worst_groups(metrics)
+    return f"{run_table(metrics, labels=labels)}\n\n{groups}"

@@ -19,6 +19,7 @@ for _world, _tasks in (("grid", _SHARED | _GRID_ONLY), ("room", _SHARED)):
         gymnasium.register(
             f"zoo/{_world.title()}{_name}-v0",
             "zoo.worlds.env:make_env",
-            kwargs={"world": _world, "task": _task, "task_settings": _settings},
+            vector_entry_point="zoo.worlds.vector:make_vector_env",
+            kwargs={"world": _world, "task": _task, "id_settings": _settings},
         )
 gymnasium.register("zoo/Gscan-v0", "zoo.worlds.gscan.env:GscanEnv")

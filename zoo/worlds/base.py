@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from registry import ConfigError, Kind, suggest
+from zoo._vocabulary import Vocabulary
 from zoo.errors import ZooError
 from zoo.worlds.tasks import SPLITS, Goal, Task, Trial
 
@@ -28,15 +29,14 @@ class Spaces:
 
     @property
     def vocabulary(self) -> int:
-        return len(self.words) + 1
+        return Vocabulary(self.words)
 
     def encode(self, text: str) -> np.ndarray:
         """`[instruction_length]` of token ids."""
         words = text.lower().split()
-        if unknown := [word for word in words if word not in self.words]:
-            raise ZooError(
-                f"the agent does not know the word {unknown[0]!r}{suggest(unknown[0], self.words)}"
-            )
+        if unknown := [word for word in dict.fromkeys(words) if word not in self.words]:
+            named = " or ".join(map(repr, unknown))
+            raise ZooError(f"the agent does not know the word {named}{suggest(unknown[0], self.words)}")
         if len(words) > self.instruction_length:
             raise ZooError(f"an instruction here has at most {self.instruction_length} words")
         ids = [self.words.index(word) + 1 for word in words]
@@ -69,11 +69,16 @@ class World:
     has_expert = False
     episodes_at_once = 250  # How many to evaluate together.
     headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
+    glyphs: tuple[str, ...] = ()  # Where a shape's look follows from its place in a list, that list.
+    members: tuple[str, ...] = ()  # The tasks of a mixture, which can each be played alone.
 
     def __init__(self, count: int, split: str) -> None:
         self.count, self.split = count, split
         self.rows = np.arange(count)
         self.texts = [""] * count
+        self._meanings: list[Goal | None] = [
+            None
+        ] * count  # What each text means, if that is known. For probes.
         self.rng = random.Random(0)
 
     def seed(self, seed: int) -> None:
@@ -125,6 +130,19 @@ class World:
         """Scores beyond accuracy, from whole episodes' returns."""
         return {}
 
+    def keep_glyphs(self, glyphs: Sequence[str]) -> None:
+        """Draw these shapes as the world whose `glyphs` they are did."""
+
+    def focus(self, member: str | None) -> None:
+        """Draw later episodes from one of the `members` alone, or from all again."""
+
+    def set_progress(self, progress: float) -> None:
+        """A learner says what fraction of its run has passed, for a curriculum."""
+
+    def warnings(self) -> Sequence[str]:
+        """What a reader of the results should know about the training instructions."""
+        return ()
+
     def close(self) -> None:
         """Release simulators."""
 
@@ -157,6 +175,7 @@ class TaskWorld(World):
             raise ConfigError(f"unknown split {split!r}{suggest(split, SPLITS)}")
         super().__init__(count, split)
         self.task, self.headline = task, task.headline
+        self.members = tuple(task.members)
         self._goals = {goal: name for name in SPLITS for goal in task.goals(name)}
         self.spaces = Spaces(*size, *vocabulary_of(goal.text for goal in self._goals), tuple(actions), atlas)
         self._encoded = {goal.text: self.spaces.encode(goal.text) for goal in self._goals}
@@ -173,7 +192,7 @@ class TaskWorld(World):
                 trial = self.task.draw(self.split, self.rng)
             else:
                 trial = Trial(goal, self.task.things(goal, self._goals[goal], self.rng))
-            self.texts[row] = trial.goal.text
+            self.texts[row], self._meanings[row] = trial.goal.text, trial.goal
             self._instructions[row] = self._encoded[trial.goal.text]
             self.stage(row, trial)
 
@@ -196,3 +215,13 @@ class TaskWorld(World):
 
     def measures(self, returns: np.ndarray) -> dict[str, float]:
         return self.task.measures(returns)
+
+    def focus(self, member: str | None) -> None:
+        self.task.focus = member
+
+    def set_progress(self, progress: float) -> None:
+        self.task.progress = progress
+
+    def warnings(self) -> Sequence[str]:
+        texts = sorted({goal.text for goal in self.task.withheld})
+        return [f"training leaves out what another task holds out: {'; '.join(texts)}"] if texts else []

@@ -15,7 +15,7 @@ from zoo.worlds.base import World
 Observation = dict[str, np.ndarray]
 
 
-def spaces_of(world: World, *, tiles: bool = False) -> tuple[spaces.Dict, spaces.Discrete]:
+def _spaces_of(world: World, *, tiles: bool = False) -> tuple[spaces.Dict, spaces.Discrete]:
     """One episode's observations and actions. With `tiles`, `image` holds indices into the atlas."""
     sizes = world.spaces
     image: spaces.Box[Any] = spaces.Box(0, 255, (sizes.height, sizes.width, 3), np.uint8)
@@ -33,7 +33,7 @@ class WorldEnv(gymnasium.Env[Any, int]):
 
     def __init__(self, world: World, render_mode: str | None = None) -> None:
         self.world, self.render_mode = world, render_mode
-        self.observation_space, self.action_space = spaces_of(world)  # type: ignore[assignment]
+        self.observation_space, self.action_space = _spaces_of(world)  # type: ignore[assignment]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -74,6 +74,22 @@ class WorldEnv(gymnasium.Env[Any, int]):
         return {"image": self.world.images(rows)[0], "instruction": self.world.instructions(rows)[0]}
 
 
+def _make_world(
+    count: int,
+    world: str,
+    task: str,
+    split: str = "train",
+    task_settings: Mapping[str, Any] | None = None,
+    id_settings: Mapping[str, Any] | None = None,
+    **world_settings: Any,
+) -> World:
+    """`id_settings` are the task's settings that make an id what it is. `task_settings` add to them."""
+    importlib.import_module(f"zoo.worlds.{world}.world")
+    settings = {**(id_settings or {}), **(task_settings or {})}
+    chosen = functools.partial(registry.get(f"task.{task}").target, **settings)
+    return registry.get(f"world.{world}").target(count, split, task=chosen, **world_settings)
+
+
 def make_env(
     world: str,
     task: str,
@@ -83,8 +99,8 @@ def make_env(
     **world_settings: Any,
 ) -> WorldEnv:
     """The entry point of the grid and room ids. Further keywords are the world's settings."""
-    importlib.import_module(f"zoo.worlds.{world}.world")
-    chosen = functools.partial(registry.get(f"task.{task}").target, **(task_settings or {}))
-    return WorldEnv(
-        registry.get(f"world.{world}").target(1, split, task=chosen, **world_settings), render_mode
-    )
+    return WorldEnv(_make_world(1, world, task, split, task_settings, **world_settings), render_mode)
+
+
+# Gymnasium reads this to offer the modes 'human' and 'rgb_array_list'.
+make_env.metadata = WorldEnv.metadata  # type: ignore[attr-defined]

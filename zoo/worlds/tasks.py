@@ -2,7 +2,8 @@
 
 import itertools
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -51,6 +52,11 @@ class Task:
     objects = 2
     headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
     receptacles: Sequence[str] = ()
+    progress: float | None = None  # The fraction of training that has passed. None in evaluation.
+    # For a task that is made of others: those by name, the one to draw from alone, and what training leaves out.
+    members: Mapping[str, "Task"] = MappingProxyType({})
+    focus: str | None = None
+    withheld: Collection[Goal] = ()
 
     def __init__(
         self,
@@ -91,6 +97,9 @@ class Task:
             if goal.accepts(other) == goal.negated:
                 found.append(other)
         return found
+
+    def receptacles_in(self, trial: Trial) -> Sequence[str]:
+        return self.receptacles
 
     def measures(self, returns: np.ndarray) -> dict[str, float]:
         """Scores beyond accuracy. `chance` is what an agent gets that acts well on a random object."""

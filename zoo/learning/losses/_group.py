@@ -31,8 +31,9 @@ class LossGroup:
         self.labelers: Labelers = {name: loss.labels for name, loss in self._losses.items() if loss.labels}
 
     def parameters(self) -> list[nn.Parameter]:
-        """The model's, and then the losses' own."""
-        return list(dict.fromkeys([*self._model.parameters(), *self.module.parameters()]))
+        """The model's, and then the losses' own, apart from any that are frozen."""
+        every = dict.fromkeys([*self._model.parameters(), *self.module.parameters()])
+        return [parameter for parameter in every if parameter.requires_grad]
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[dict[str, Any]]:

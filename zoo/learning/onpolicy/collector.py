@@ -113,6 +113,7 @@ class SequenceCollector(BaseCollector):
         super().__init__(policy, env, UnrollBuffer(len(env) * unroll))
         self.help = Help()
         self.labelers: Labelers = {}
+        self.progress = 0.0  # The fraction of the run that has passed.
 
     def gather(self) -> tuple[Unroll, np.ndarray]:
         """An unroll, and `[episodes, 2]`: the return and length of each episode that ended in it."""
@@ -160,6 +161,7 @@ class UnrollCollector(SequenceCollector):
 
     def reset_env(self, gym_reset_kwargs: dict[str, Any] | None = None) -> tuple[Percept, None]:
         world, agent = self.world, self.policy.agent
+        world.set_progress(self.progress)
         world.seed(int(torch.randint(2**62, ())))
         world.reset(world.rows)
         self._state = agent.initial_state(world.count)
@@ -175,6 +177,7 @@ class UnrollCollector(SequenceCollector):
     def gather(self) -> tuple[Unroll, np.ndarray]:
         world, agent, first_state = self.world, self.policy.agent, self._state
         steps, cut_percepts, cut_states, episodes = [], [], [], []
+        world.set_progress(self.progress)
         with agent.acting():
             for time in range(self.length):
                 logits, _, self._state = agent.step(self._percept, self._state)

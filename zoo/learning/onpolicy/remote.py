@@ -47,17 +47,18 @@ class _Actor:
         self._collector: UnrollCollector | None = None
 
     def gather(
-        self, weights: dict[str, np.ndarray], help: Help, labelers: Labelers
+        self, weights: dict[str, np.ndarray], help: Help, labelers: Labelers, progress: float
     ) -> tuple[Unroll, np.ndarray]:
         if self._collector is None:  # Built here, so that a mistake is an error and not a death.
             arena, envs, length = self._arguments
             world = arena.world(envs)
             self._collector = UnrollCollector(AgentPolicy(arena.agent(world.spaces).eval()), world, length)
+            self._collector.progress = progress
             self._collector.reset()
         self._collector.policy.agent.load_state_dict(
             {name: torch.tensor(array) for name, array in weights.items()}
         )
-        self._collector.help, self._collector.labelers = help, labelers
+        self._collector.help, self._collector.labelers, self._collector.progress = help, labelers, progress
         unroll, episodes = self._collector.gather()
         return unroll.map(torch.Tensor.numpy), episodes
 
@@ -97,7 +98,7 @@ class RemoteCollector(SequenceCollector):
 
     def _ask(self, actor: Any, deaths: int = 0) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.policy.agent.state_dict().items()}
-        self._requests[actor.gather.remote(weights, self.help, self.labelers)] = _Request(
+        self._requests[actor.gather.remote(weights, self.help, self.labelers, self.progress)] = _Request(
             actor, self._version, deaths
         )
 

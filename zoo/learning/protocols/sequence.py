@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from registry import Count, Kind, Sense, register
+from registry import Kind, Range, Sense, register
 from zoo.learning.protocols.base import Attempts, Protocol
 from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
 from zoo.learning.supervised import Lessons
@@ -35,7 +35,12 @@ class Sequence(Protocol):
     lacks = (_SEVERAL_OUTPUTS,)
 
     def __init__(
-        self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = Seq2seq, max_tokens: Count = 120
+        self,
+        lexicon: Lexicon,
+        rules: Rules,
+        *,
+        model: _ModelFactory = Seq2seq,
+        max_tokens: Annotated[int, Range(1, 8192)] = 120,
     ) -> None:
         super().__init__(lexicon, rules)
         self.model, self._max_tokens = self._build(model, ("encode",)), max_tokens

@@ -1,8 +1,8 @@
 """The grid's rules, view and expert, compiled. Every function takes the state arrays and the rows to use."""
 
-import numba
 import numpy as np
 
+from zoo.worlds._compiled import compiler
 from zoo.worlds.base import OBJECT, PLACE
 from zoo.worlds.grid._atlas import AGENT, FLOOR, WALL
 
@@ -13,7 +13,7 @@ _MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
 _FAR = 999
 
 
-@numba.njit(cache=True)
+@compiler()
 def step(
     tiles: np.ndarray,
     roles: np.ndarray,
@@ -45,14 +45,14 @@ def step(
         truncated[i] = state[TIME] >= time_limit and not terminated[i]
 
 
-@numba.njit(cache=True)
+@compiler()
 def _corner(state: np.ndarray, window: int, scrolling: bool) -> tuple[int, int]:
     """The cell at the top left of the view."""
     y, x = (state[ROW], state[COLUMN]) if scrolling else (SIDE // 2, SIDE // 2)
     return y - window // 2, x - window // 2
 
 
-@numba.njit(cache=True)
+@compiler()
 def view(
     tiles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool, load_shift: int
 ) -> np.ndarray:
@@ -68,7 +68,7 @@ def view(
     return frames
 
 
-@numba.njit(cache=True)
+@compiler()
 def point(
     roles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool
 ) -> np.ndarray:
@@ -83,7 +83,7 @@ def point(
     return marks
 
 
-@numba.njit(cache=True)
+@compiler()
 def _distances(sources: np.ndarray, blocked: np.ndarray) -> np.ndarray:
     """Steps from each cell to the nearest source."""
     distance, queue, end = np.full((SIDE, SIDE), _FAR), np.empty(SIDE * SIDE, dtype=np.int64), 0
@@ -102,7 +102,7 @@ def _distances(sources: np.ndarray, blocked: np.ndarray) -> np.ndarray:
     return distance
 
 
-@numba.njit(cache=True)
+@compiler()
 def solvable(roles: np.ndarray, row: int, column: int) -> bool:
     """Whether wrong objects leave a way to every right one. One wrong receptacle can block nothing."""
     start = np.zeros((SIDE, SIDE), dtype=np.bool_)
@@ -110,7 +110,7 @@ def solvable(roles: np.ndarray, row: int, column: int) -> bool:
     return not ((_distances(start, roles == WRONG) == _FAR) & (roles == RIGHT)).any()
 
 
-@numba.njit(cache=True)
+@compiler()
 def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray, sight: int) -> np.ndarray:
     """Every first step of a shortest safe path. With the wrong load there is nothing to advise.
 

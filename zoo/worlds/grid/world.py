@@ -1,6 +1,8 @@
 """Many grid episodes, held in arrays."""
 
 import itertools
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -50,18 +52,24 @@ class GridWorld(TaskWorld):
             raise ConfigError(f"world.grid.window must be odd, and at least 9 in a fixed view; got {window}")
         self._sight = self._window // 2 if self._scrolling and not clairvoyant else kernels.SIDE
         chosen = task()
-        if len(chosen.shapes) > MAX_GLYPHS:
-            raise ConfigError(
-                f"the grid draws at most {MAX_GLYPHS} shapes, and the task has {len(chosen.shapes)}"
-            )
-        atlas = build_atlas(len(chosen.shapes), chosen.colors, tile, visible_agent)
-        super().__init__(count, split, chosen, (self._window * tile,) * 2, ACTIONS, atlas)
-        pairs = itertools.product(chosen.shapes, chosen.colors)
-        self._tile_of = {pair: number for number, pair in enumerate(pairs, FIRST_OBJECT)}
-        self._load_shift = len(self._tile_of) * visible_agent
+        super().__init__(count, split, chosen, (self._window * tile,) * 2, ACTIONS)
+        self._tile, self._visible_agent = tile, visible_agent
+        self.keep_glyphs(())
         self._tiles = np.zeros((count, kernels.SIDE, kernels.SIDE), dtype=np.int16)
         self._roles = np.zeros_like(self._tiles, dtype=np.int8)
         self._states = np.zeros((count, 8), dtype=np.int64)
+
+    def keep_glyphs(self, glyphs: Sequence[str]) -> None:
+        self.glyphs, colors = tuple(dict.fromkeys([*glyphs, *self.task.shapes])), self.task.colors
+        if len(self.glyphs) > MAX_GLYPHS:
+            raise ConfigError(
+                f"the grid draws at most {MAX_GLYPHS} shapes, and the task has {len(self.glyphs)}"
+            )
+        atlas = build_atlas(len(self.glyphs), colors, self._tile, self._visible_agent)
+        self.spaces = replace(self.spaces, atlas=atlas)
+        pairs = itertools.product(self.glyphs, colors)
+        self._tile_of = {pair: number for number, pair in enumerate(pairs, FIRST_OBJECT)}
+        self._load_shift = len(self._tile_of) * self._visible_agent
 
     def stage(self, row: int, trial: Trial) -> None:
         goal, tiles, roles = trial.goal, self._tiles[row].reshape(-1), self._roles[row].reshape(-1)
@@ -69,7 +77,7 @@ class GridWorld(TaskWorld):
         wanted = sum(role == kernels.RIGHT for _, role in items)
         items += [
             (_RECEPTACLES[name], kernels.WRONG_PLACE + (name == goal.receptacle))
-            for name in self.task.receptacles
+            for name in self.task.receptacles_in(trial)
         ]
         while True:
             start, *cells = self.rng.sample(range(len(tiles)), len(items) + 1)

@@ -22,7 +22,7 @@ _FORMAT = 1
 def cache_folder() -> Path:
     if chosen := os.environ.get("ZOO_CACHE"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "grounded-zoo"
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "grounded-zoo"
 
 
 def cached(key: str, build: Callable[[], Dataset]) -> Dataset:

@@ -8,10 +8,10 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
 
 from zoo.errors import DataError
+from zoo.worlds._compiled import compiler
 
 MAX_DEPTH = 32
 MAX_EXAMPLE_BYTES = 2**20
@@ -20,7 +20,7 @@ MAX_SPLITS = 1000
 _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT, _COMMA, _COLON, _QUOTE, _ESCAPE = b'[]{},:"\\'
 
 
-@numba.njit(cache=True)
+@compiler()
 def _scan(chunk: np.ndarray, text: np.ndarray, marks: np.ndarray, state: np.ndarray) -> tuple[int, int]:
     """Copy `chunk` to `text` with runs of blanks shortened, and note the outer punctuation in `marks`."""
     depth, quoted, escaped = state
@@ -107,6 +107,11 @@ class Document:
         if not self._skeleton and (mark != _OPEN_OBJECT or text.strip()):
             empty = not mark and not text.strip()
             raise DataError("the file is empty" if empty else "not a gSCAN file: it must be one JSON object")
+        if mark == _COLON and depth == 1 and text.strip() == b'"target_commands"':
+            raise DataError(
+                "it holds one example a line (JSON Lines), not the benchmark's format; put the examples in "
+                'one object, as {"examples": {"train": [...], "test": [...]}}'
+            )
         self._skeleton += text + (bytes([mark]) if mark else b"")
         if len(self._skeleton) > MAX_HEADER_BYTES:
             raise DataError(f"the fields outside `examples` pass the limit of {MAX_HEADER_BYTES >> 20} MiB")

@@ -1,5 +1,8 @@
 """gSCAN examples as compact arrays."""
 
+import hashlib
+import json
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, NamedTuple
@@ -24,6 +27,7 @@ SPLIT_LABELS = {
     "adverb_1": "G: Adverb",
     "adverb_2": "H: Adverb to verb",
 }
+SPLIT_LETTERS = {label[0]: name for name, label in SPLIT_LABELS.items()}
 SPLIT_ORDER = ("train", "dev", *SPLIT_LABELS, "target_lengths")
 
 
@@ -100,12 +104,41 @@ class Dataset:
     header: Mapping[str, Any] = field(default_factory=dict)  # The file's other top-level fields.
     origin: str = "data"  # What errors and records call it.
 
+    def own_name(self, name: str) -> str:
+        return name if name in self.splits else SPLIT_LETTERS.get(name.upper(), name)
+
+    def labels(self) -> dict[str, str]:
+        """What the benchmark calls the splits, if this is its data."""
+        return SPLIT_LABELS if self.is_gscan() else {}
+
     def split(self, name: str) -> Split:
-        """A split that has examples."""
+        """A split that has examples. gSCAN's may also be named by their letters."""
+        name = self.own_name(name)
         if not len(self.splits.get(name, ())):
             filled = ", ".join(key for key, split in self.splits.items() if len(split)) or "none"
             raise DataError(f"{self.origin}: the split {name!r} has no examples; those that do: {filled}")
         return self.splits[name]
+
+    def digest(self) -> str:
+        """Of the examples and rules, whatever the order in which a file listed its splits, keys or objects."""
+        digest = hashlib.sha256(repr((self.grid_size, self.shapes, self.colors)).encode())
+        digest.update(json.dumps(self.rules.to_json(), sort_keys=True).encode())
+        phrases, sequences = (
+            np.array([zlib.crc32(repr(item).encode()) for item in table], dtype=np.uint32)
+            for table in ([(p.command, p.verb, p.adverb) for p in self.phrases], self.sequences)
+        )
+        for name, split in sorted(self.splits.items()):
+            if len(split):
+                digest.update(name.encode())
+                objects = split.objects[split.objects[..., SIZE] > 0]
+                for array in (phrases[split.phrase], sequences[split.sequence], split.agent, objects):
+                    digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def is_gscan(self) -> bool:
+        """Whether it has some of gSCAN's held-out splits, and none that gSCAN lacks."""
+        filled = {name for name, split in self.splits.items() if len(split)}
+        return filled <= set(SPLIT_ORDER) and not filled <= {"train", "dev", "test"}
 
     def require_targets(self, name: str) -> None:
         if (missing := np.flatnonzero(self.splits[name].target < 0)).size:
@@ -122,8 +155,14 @@ class Dataset:
 class DataSource:
     """Built from `(seed)`, the run's. Supplies a data set."""
 
+    trusted = False  # Whether its answers follow the rules by construction, so that a run need not check.
+
     def load(self) -> Dataset:
         raise NotImplementedError
+
+    def split_names(self) -> Sequence[str]:
+        """The splits that may have examples."""
+        return [name for name, split in self.load().splits.items() if len(split)]
 
 
 DataFactory = Annotated[Callable[[int], DataSource], Kind("data")]

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from registry import ConfigError
-from zoo.worlds.env import Observation, WorldEnv, spaces_of
+from zoo.worlds.env import Observation, WorldEnv, _spaces_of
 from zoo.worlds.gscan.dataset import DataFactory
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.reader import File
@@ -39,7 +39,7 @@ class GscanEnv(WorldEnv):
         if self._symbolic:
             grid = spaces.Box(-1, 256, self.world.symbols(self.world.rows).shape[1:], np.int16)
             self.observation_space = spaces.Dict(
-                grid=grid, instruction=spaces_of(self.world)[0]["instruction"]
+                grid=grid, instruction=_spaces_of(self.world)[0]["instruction"]
             )
 
     def _observe(self) -> Observation:

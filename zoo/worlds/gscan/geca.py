@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from registry import NonNegative, register
+from registry import ConfigError, NonNegative, register
 from zoo.worlds.gscan.dataset import COLOR, ROW, SHAPE, SIZE, Dataset, Phrase, Split, distinct
+from zoo.worlds.gscan.generator import MAX_EXAMPLES
 from zoo.worlds.gscan.rules import LEFT, OFFSETS, RIGHT, WALK, Tokens
 from zoo.worlds.gscan.transforms import Transform
 
@@ -41,6 +42,10 @@ class Geca(Transform):
             return dataset
         phrases = {phrase: index for index, phrase in enumerate(dataset.phrases)}
         parts, count = [train], round(self.amount * len(train))
+        if len(train) + count > MAX_EXAMPLES:
+            raise ConfigError(
+                f"transform.geca would make {len(train) + count:,} examples, over the limit of {MAX_EXAMPLES:,}"
+            )
         chosen = rng.integers(len(pairs), size=count)
         for number, (a, b) in enumerate(pairs):
             holding = np.array([bool({a.word, b.word} & set(p.command)) for p in dataset.phrases])[

@@ -18,6 +18,7 @@ from zoo.worlds.gscan.dataset import (
     ROW,
     SHAPE,
     SIZE,
+    SPLIT_LABELS,
     SPLIT_ORDER,
     Dataset,
     DataSource,
@@ -70,6 +71,12 @@ class Generated(DataSource):
     made_up_words: bool = False
     manners: Mapping[str, Mapping[str, Any]] | None = None
     heavy_sizes: Sequence[Count] = (3, 4)
+
+    trusted = True
+
+    def split_names(self) -> Sequence[str]:
+        held_out = list(SPLIT_LABELS) if self.max_train_length is None else ["test", "target_lengths"]
+        return ["train", "dev", *held_out]
 
     @staticmethod
     def lacks(settings: Mapping[str, Any]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from registry import suggest
+from zoo._vocabulary import Vocabulary
 from zoo.errors import DataError
 from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, Dataset, pad
 
@@ -37,7 +38,7 @@ class Lexicon:
     @property
     def vocabulary(self) -> int:
         """The number of token ids, padding included."""
-        return len(self.words) + 1
+        return Vocabulary(self.words)
 
     @property
     def attributes(self) -> int:
@@ -63,7 +64,9 @@ class Encoder:
 
     def __init__(self, lexicon: Lexicon, dataset: Dataset) -> None:
         def ids(noun: str, names: Sequence[str], known: Sequence[str]) -> list[int]:
-            position = {name: index for index, name in enumerate(known)}
+            # The first release kept a file's capitals and spaces, and its lexicons still have them.
+            position = {name.strip().lower(): index for index, name in enumerate(known)}
+            position |= {name: index for index, name in enumerate(known)}
             if unknown := [name for name in names if name not in position]:
                 hint = suggest(unknown[0], known)
                 raise DataError(f"{dataset.origin}: the model does not know the {noun} {unknown[0]!r}{hint}")

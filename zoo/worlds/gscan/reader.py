@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 
 from registry import InputFile, register
-from zoo._progress import Progress
+from zoo._progress import Progress, say
 from zoo.errors import DataError
 from zoo.worlds.gscan._cache import cached
-from zoo.worlds.gscan._containers import locate, text_chunks
+from zoo.worlds.gscan._containers import locate, split_member, text_chunks
 from zoo.worlds.gscan.dataset import (
     COLOR,
     MAX_GRID_SIZE,
@@ -33,8 +33,14 @@ from zoo.worlds.gscan.rules import TOKENS, VERBS, Rules, Tokens
 
 MAX_WORDS = 128
 MAX_TOKENS = 8192
+_REVISION = 2  # Part of the cache key. Raise it whenever a file would be read differently.
+_SPACED_WORD = re.compile(r"while +\S+|turn +(?:left|right)|\S+")
 _ALWAYS_HASH_BYTES = 64 * 2**20
 _MEMO_ENTRIES = 200_000
+
+
+def _digest(path: str) -> str:
+    return load_dataset(path).digest()
 
 
 @register("data", "file")
@@ -48,10 +54,12 @@ class File(DataSource):
 
     run_seed: int = 0
     _: KW_ONLY
-    path: Annotated[str, InputFile()]
+    path: Annotated[str, InputFile(_digest)]
 
     def load(self) -> Dataset:
-        return load_dataset(self.path)
+        if (file := locate(Path(self.path).expanduser())) != Path(self.path).expanduser():
+            say(f"reading {file}")
+        return load_dataset(file)
 
 
 def load_dataset(path: str | os.PathLike[str]) -> Dataset:
@@ -65,16 +73,19 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
             raise DataError(f"{file}: changed while it was being read")
         return dataset
 
-    return replace(cached(key, read_unchanged), origin=str(file))
+    return replace(cached(f"{_REVISION} {key}", read_unchanged), origin=str(file))
 
 
 def _fingerprint(file: Path) -> str:
     """A small file's hash. For a large one, its identity and its change time, which no tool can set back."""
+    file, member = split_member(file)
     status = file.stat()
     if status.st_size <= _ALWAYS_HASH_BYTES:
         with file.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    return repr((str(file.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            return hashlib.file_digest(stream, "sha256").hexdigest() + (member or "")
+    return repr(
+        (str(file.resolve()), member, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    )
 
 
 def read_dataset(path: str | os.PathLike[str]) -> Dataset:
@@ -155,7 +166,10 @@ def _decode(decoder: msgspec.json.Decoder, text: bytes, prefix: str = "") -> Any
 
 
 def _words(text: str | None) -> tuple[str, ...]:
-    return tuple(filter(None, (word.strip() for word in (text or "").split(","))))
+    """The benchmark puts commas between words, some of which hold a space. Spaces alone will do as well."""
+    text = (text or "").lower()
+    words = text.split(",") if "," in text else _SPACED_WORD.findall(text)
+    return tuple(filter(None, (" ".join(word.split()) for word in words)))
 
 
 class _Rows:
@@ -217,8 +231,8 @@ class _Builder:
 
     def _parse_object(self, text: bytes, field: str) -> bytes:
         placed = _decode(_PLACED, text, field)
-        shape = self._shapes.setdefault(placed.object.shape, len(self._shapes))
-        color = self._colors.setdefault(placed.object.color, len(self._colors))
+        shape = self._shapes.setdefault(placed.object.shape.strip().lower(), len(self._shapes))
+        color = self._colors.setdefault(placed.object.color.strip().lower(), len(self._colors))
         if max(shape, color) > 255:
             raise DataError(f"{field}: the file passes the limit of 256 shapes or colors")
         packed = bytes([shape, color, placed.object.size, placed.position.row, placed.position.column])

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-import numba
+from zoo.worlds._compiled import compiler
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
-compiled = numba.njit(cache=True, error_model="numpy")
+compiled = compiler(error_model="numpy", nogil=True)
 
 
 @compiled

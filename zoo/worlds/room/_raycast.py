@@ -7,9 +7,9 @@ solid fills the cube from -1 to 1, so one routine serves every size and rotation
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
+from zoo.worlds._compiled import compiler
 from zoo.worlds.room import _geometry as geometry
 from zoo.worlds.room._geometry import Vector, dot, into, minus, out_of
 from zoo.worlds.room.scene import CEILING, CEILING_COLOR, FLOOR_COLOR, HALF_SIDE, HALF_VIEW, WALL_COLOR
@@ -21,7 +21,7 @@ _BOX, _BALL, _CYLINDER, _TUBE, _WEDGE = range(5)
 _MISS = (1e9, (0.0, 0.0, 1.0))
 _SKIRTING = 0.15
 _Hit = tuple[float, Vector]  # A depth, and the normal there in the solid's frame.
-_fast = numba.njit(cache=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "afn", "reassoc"})
+_fast = compiler(nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "afn", "reassoc"})
 
 
 @_fast

@@ -1,6 +1,7 @@
 """Objects composed from primitives, read from JSON files."""
 
 import functools
+import hashlib
 import json
 import os
 import random
@@ -102,6 +103,13 @@ def read_designs(path: str | os.PathLike[str]) -> dict[str, Design]:
         except msgspec.ValidationError as error:
             raise ConfigError(f"{file}: shape {name!r}: {error}") from None
     return designs
+
+
+def _digest(path: str) -> str:
+    """Of what a file describes, however it is spelt."""
+    designs = {name: msgspec.to_builtins(design) for name, design in read_designs(path).items()}
+    content = json.loads(json.dumps(designs, sort_keys=True), parse_int=float)
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
 @functools.cache

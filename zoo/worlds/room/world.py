@@ -14,7 +14,7 @@ from zoo.worlds.room._physics import Physics, bullet
 from zoo.worlds.room._rules import ACTIONS
 from zoo.worlds.room.renderers import RayCaster, RendererFactory
 from zoo.worlds.room.scene import FURNITURE, Scene
-from zoo.worlds.room.shapes import load_shapes
+from zoo.worlds.room.shapes import _digest, load_shapes
 from zoo.worlds.tasks import SPLITS, Lift, TaskFactory, Trial
 from zoo.worlds.things import RGB
 
@@ -49,7 +49,7 @@ class RoomWorld(TaskWorld):
         height: _Pixels = 72,
         layout: Literal["anywhere", "ahead"] = "anywhere",
         actions: Annotated[Sequence[str] | None, Sense("names")] = None,
-        shapes: Sequence[Annotated[str, InputFile()]] = (),
+        shapes: Sequence[Annotated[str, InputFile(_digest)]] = (),
         time_limit: Count = 150,
     ) -> None:
         bullet()
@@ -74,14 +74,18 @@ class RoomWorld(TaskWorld):
         self._physics.forget()
 
     def stage(self, row: int, trial: Trial) -> None:
-        (goal, things), scene, places = trial, self.scene, self.task.receptacles
+        (goal, things), scene, places = trial, self.scene, self.task.receptacles_in(trial)
         layout = draw_layout(len(things), len(places), self._ahead or goal.verb == "touch", self.rng)
         for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
             body = scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
             body["right"] = goal.accepts(thing)
         for number, (name, pose) in enumerate(zip(places, layout.furniture, strict=True)):
             body = scene.place(
-                row, len(things) + number, len(self.task.shapes) + number, FURNITURE[name].color, *pose
+                row,
+                len(things) + number,
+                len(self.task.shapes) + self.task.receptacles.index(name),
+                FURNITURE[name].color,
+                *pose,
             )
             body["right"], body["surface"] = name == goal.receptacle, FURNITURE[name].surface
         room = scene.rooms[row]

@@ -1,0 +1,101 @@
+"""Other people's machines: accelerators, quotas, and installs that cannot be written to."""
+
+import json
+import os
+import threading
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from support import QUICK_GSCAN, ROOT, config, python
+from zoo.experiments import _cluster, _machine, scheduler
+from zoo.experiments.settings import choose_device
+from zoo.experiments.study import load_study
+
+
+@pytest.mark.skipif(
+    not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="this torch cannot define a device in Python",
+)
+def test_every_family_trains_resumes_and_evaluates_on_a_strict_device(tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    done = python(ROOT / "tests/experiments/on_standin.py", tmp_path, env=environment)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert not report["failures"], "\n".join(report["failures"].values())
+    # An agent needs one copy to the host for each step of its unroll. An update needs two more.
+    assert report["syncs"] == {"gscan": 2, "grid": 20 + 2, "room": 5 + 2}
+
+
+def test_auto_takes_an_apple_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert choose_device("auto").type == "mps"
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "slurm", "expected"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, None, 64),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, None, 3),
+        (
+            "3:cpu,cpuacct:/j",
+            {"cpu/j/cpu.cfs_quota_us": "500000", "cpu/j/cpu.cfs_period_us": "100000"},
+            None,
+            5,
+        ),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "6", 6),
+        ("0::/", {"cpu.max": "50000 100000"}, None, 1),
+    ],
+)
+def test_the_core_count_heeds_quotas_and_slurm(tmp_path, monkeypatch, groups, files, slurm, expected):
+    for name, text in {
+        "proc/self/cgroup": groups,
+        **{f"sys/fs/cgroup/{n}": t for n, t in files.items()},
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm or "")
+    assert _machine.cores(tmp_path) == expected
+
+
+def test_a_study_spreads_its_runs_over_the_visible_gpus(tmp_path, monkeypatch):
+    given, together = [], threading.Barrier(4, timeout=60)
+
+    def run(text, threads, folder, stopping, gpu):
+        given.append(gpu)
+        together.wait()
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(scheduler, "run_in_process", run)
+    scheduler.run_study(load_study(QUICK_GSCAN, ["study.seeds = [0, 1, 2, 3]"]), tmp_path, workers=4)
+    assert Counter(given) == {"2": 2, "5": 2}
+
+
+@pytest.mark.parametrize(("device", "present", "reserved"), [("auto", 2, 1), ("auto", 0, 0), ("cpu", 2, 0)])
+def test_a_study_on_ray_reserves_a_gpu_if_the_run_would_take_one(tmp_path, device, present, reserved):
+    asked = {}
+    task = SimpleNamespace(remote=lambda *arguments: None)
+    cluster = _cluster.Cluster("unused")
+    cluster._gpus = present
+    cluster._ray = SimpleNamespace(
+        remote=lambda **needs: asked.update(needs) or (lambda job: task), get=lambda _: None
+    )
+    cluster.launch(config(*QUICK_GSCAN, f"run.device = '{device}'"), tmp_path)
+    assert asked["num_gpus"] == reserved
+
+
+def test_code_compiles_where_no_cache_can_be_written(tmp_path):
+    """A file in the place of each folder stops even the superuser."""
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    (tmp_path / "kernel.py").write_text(
+        "from zoo.worlds._compiled import compiler\nprint(compiler()(lambda x: 2 * x)(21))\n"
+    )
+    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
+    done = python(tmp_path / "kernel.py", env=os.environ | home)
+    assert done.stdout == "42\n", done.stderr
