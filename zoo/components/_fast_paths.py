@@ -9,8 +9,10 @@ def offers(part: nn.Module, name: str) -> bool:
 
     A subclass that overrides `forward` loses the fast path, unless it defines `name` again.
     """
-    owner = next((cls for cls in type(part).__mro__ if name in vars(cls)), None)
-    return owner is not None and bool(vars(owner)[name]) and runs_as(part, owner)
+    for owner in type(part).__mro__:
+        if name in owner.__dict__:
+            return bool(owner.__dict__[name]) and runs_as(part, owner)
+    return False
 
 
 def runs_as(part: nn.Module, owner: type) -> bool:
@@ -29,4 +31,7 @@ def hooked(part: nn.Module) -> bool:
 def _has_hook(part: nn.Module) -> bool:
     if part._forward_hooks or part._forward_pre_hooks or part._backward_hooks or part._backward_pre_hooks:
         return True
-    return any(child is not None and _has_hook(child) for child in part._modules.values())
+    for child in part._modules.values():  # noqa: SIM110  A generator would double the cost of every step's checks.
+        if child is not None and _has_hook(child):
+            return True
+    return False

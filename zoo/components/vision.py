@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from registry import ConfigError, Count, Kind, Sense, register
+from zoo.components._fast_paths import hooked
 from zoo.components._released import features
 from zoo.components.shared_rows import SharedRows
 
@@ -21,10 +22,14 @@ class Vision(nn.Module):
 
     Maps `[batch, height, width, 3]` of uint8 to `[batch, *shape]`, where `shape` is (rows, columns, channels).
     An encoder that takes tiles may offer a fast path, `shared_rows(tiles)`, as `TileVision` does.
+
+    A class that sets `row_wise` promises the same result for a frame in any batch, in training and in
+    evaluation. An on-policy update then reuses the features that were computed while acting.
     """
 
     shape: tuple[int, int, int]
     takes_tiles = False  # Whether `forward` also accepts `[batch, rows, columns]` of indices into the atlas.
+    row_wise = False
 
     def forward(self, image: Tensor) -> Tensor:
         raise NotImplementedError
@@ -34,6 +39,8 @@ VisionFactory = Annotated[Callable[[int, int, np.ndarray | None], Vision], Kind(
 
 
 class _Convolutional(Vision):
+    row_wise = True
+
     def __init__(self, height: int, width: int, layers: Sequence[nn.Module]) -> None:
         super().__init__()
         if not layers:
@@ -119,6 +126,8 @@ class StridedVision(_Convolutional):
             `'auto'` uses it only there.
     """
 
+    row_wise = True
+
     def __init__(
         self,
         height: int,
@@ -138,16 +147,34 @@ class StridedVision(_Convolutional):
             convolution = nn.Conv2d(a, b, kernel, stride, padding)
             nn.init.kaiming_normal_(convolution.weight)
             nn.init.zeros_(convolution.get_parameter("bias"))
-            layers += [convolution, nn.ReLU(inplace=True)]
+            layers += [convolution, nn.ReLU()]
         super().__init__(height, width, layers)
         self._half = bfloat16
 
     def forward(self, image: Tensor) -> Tensor:
         half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
+        if not half and self._tiles_exactly(image):
+            return features(self.layers[1:](self._first_by_patches(image)).permute(0, 2, 3, 1))
         pixels = image.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32, copy=True)
         with torch.autocast(image.device.type, torch.bfloat16, enabled=half):
             maps = self.layers(pixels.sub_(_TYPICAL_PIXEL).mul_(1 / _PIXEL_SPREAD))
         return features(maps.permute(0, 2, 3, 1).float())
+
+    def _tiles_exactly(self, image: Tensor) -> bool:
+        first: Any = self.layers[0]
+        plain = type(first) is nn.Conv2d and first.kernel_size == first.stride and not hooked(self.layers)
+        return plain and image.is_cpu and not any(side % first.stride[0] for side in image.shape[1:3])
+
+    def _first_by_patches(self, image: Tensor) -> Tensor:
+        """The first convolution as one matrix product, which a CPU does far faster on three channels."""
+        first: Any = self.layers[0]
+        (batch, height, width, _), side = image.shape, first.stride[0]
+        patches = image.reshape(batch, height // side, side, width // side, side * 3).transpose(2, 3)
+        pixels = patches.to(torch.float32, copy=True, memory_format=torch.contiguous_format).sub_(
+            _TYPICAL_PIXEL
+        )
+        weight = first.weight.permute(0, 2, 3, 1).flatten(1) / _PIXEL_SPREAD
+        return nn.functional.linear(pixels.flatten(3), weight, first.bias).permute(0, 3, 1, 2)
 
 
 @functools.cache

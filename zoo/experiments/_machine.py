@@ -1,6 +1,7 @@
 """The hardware and library versions behind a figure, and how torch uses that hardware."""
 
 import contextlib
+import ctypes
 import importlib.metadata
 import itertools
 import os
@@ -61,8 +62,17 @@ def machine() -> dict[str, Any]:
     return {"processor": processor, "cores": cores(), "versions": versions}
 
 
+def _keep_freed_memory() -> None:
+    """Glibc hands large blocks back to the system, so each update would fault the same pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+
+
 @contextlib.contextmanager
 def torch_settings(threads: int) -> Iterator[None]:
+    _keep_freed_memory()
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Penalties drive many weights so near zero that the CPU slows down.

@@ -60,7 +60,9 @@ def _train(config: Config, settings: RunSettings, folder: RunFolder, device: tor
     init = source.copy_into(experiment) if source else None
     _transfer.freeze(experiment.model, settings.freeze)
     with contextlib.closing(experiment.learner(settings.steps)) as learner:
-        uncalled = [f"nothing has called {name} yet, so its bindings may do nothing" for name in config._uncalled()]
+        uncalled = [
+            f"nothing has called {name} yet, so its bindings may do nothing" for name in config._uncalled()
+        ]
         _warn([*config.warnings, *uncalled, *(warnings := experiment.warnings())])
         loop = Loop(experiment, learner, settings, folder, clock)
         folder.begin(config, init=init)

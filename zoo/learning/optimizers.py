@@ -1,5 +1,6 @@
 """Optimizers with their schedule and clipping, which refuse a loss that is not finite."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
@@ -153,14 +154,20 @@ class _Orthogonal(torch.optim.Optimizer):
             parameter.sub_(update.reshape_as(parameter), alpha=group["lr"] * max(1, rows / columns) ** 0.5)
 
 
+_A, _B, _C = 3.4445, -4.775, 2.0315
+_ROW_GAIN = functools.reduce(lambda s, _: _A * s + _B * s**3 + _C * s**5, range(5), 1.0)
+
+
 def _orthogonalized(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring the singular values near one."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalized(matrix.T).T
     x = matrix / (matrix.norm() + 1e-7)
+    if len(x) == 1:  # Its one singular value is 1, so the steps only scale it.
+        return x * _ROW_GAIN
     for _ in range(5):
         gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=_B, alpha=_C), x, beta=_A)
     return x
 
 

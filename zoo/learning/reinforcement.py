@@ -161,6 +161,10 @@ class VTrace(_OnPolicy):
     rho_clip: Positive = 1.0
     trace_clip: Positive = 1.0
 
+    def _start(self, agent: Agent, arena: Arena) -> None:
+        super()._start(agent, arena)
+        self.collector.keeps_features = True
+
     def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
         from zoo.learning.onpolicy.algorithms import VTraceAlgorithm
 

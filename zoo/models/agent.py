@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from registry import Kind, register
 from zoo.components._fast_paths import hooked, offers, runs_as
+from zoo.components._frames import encode_frames
 from zoo.components._instructions import read_instructions, remembering
 from zoo.components._released import as_rows, features
 from zoo.components.fusion import Concatenation, FusionFactory
@@ -104,7 +105,7 @@ class Agent(nn.Module):
         vision: Any = self.vision
         fusion: Any = self.fusion
         tiled = images.dim() == 3 and offers(vision, "shared_rows")
-        seen = vision.shared_rows(images) if tiled else as_rows(vision(images))
+        seen = vision.shared_rows(images) if tiled else as_rows(encode_frames(vision, images))
         seen = _regularized(seen, self.vision_regularizer)
         asked = _regularized(read_instructions(self.language, instructions), self.language_regularizer)
         if offers(fusion, "from_shared_rows"):

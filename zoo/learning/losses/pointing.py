@@ -44,8 +44,17 @@ class Pointing(AuxiliaryLoss):
         """Each head should spread over its thing's pixels, and choose nothing when that is out of view."""
         log_attention = update.outputs["fusion.choose"]  # [batch, heads, cells + 1]
         assert update.labels is not None  # [batch, down, across]
-        masks = torch.stack([update.labels == mark for mark in _MARKS], dim=-1).permute(0, 3, 1, 2)
-        covered = adaptive_avg_pool2d(masks.float(), self._grid).flatten(2)
+        covered = torch.stack([_share_of_cells(update.labels == mark, self._grid) for mark in _MARKS], dim=1)
         wanted = torch.cat([covered, covered.sum(2, keepdim=True) == 0], dim=2)
         wanted = wanted / wanted.sum(2, keepdim=True)
         return kl_div(log_attention[:, : len(_MARKS)], wanted, reduction="batchmean")
+
+
+def _share_of_cells(mask: Tensor, grid: tuple[int, int]) -> Tensor:
+    """`[batch, down, across]` of bool -> `[batch, cells]`."""
+    (down, across), (rows, columns) = mask.shape[1:], grid
+    if down % rows == 0 and down // rows < 256:  # Adding lines up as bytes spares converting every pixel.
+        mask = mask.view(torch.uint8).unflatten(1, (rows, -1)).sum(2, dtype=torch.uint8) / (down // rows)
+    if across % columns == 0 and mask.shape[1] == rows:
+        return mask.float().unflatten(2, (columns, -1)).mean(3).flatten(1)
+    return adaptive_avg_pool2d(mask.float(), grid).flatten(1)

@@ -10,6 +10,7 @@ from tianshou.algorithm.optim import OptimizerFactory
 from tianshou.data import Batch
 from torch import Tensor
 
+from zoo.components._frames import reusing
 from zoo.components.regularizers import penalties
 from zoo.learning.guidance import Help
 from zoo.learning.losses._group import LossGroup
@@ -74,6 +75,7 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
         unroll, self._steps = batch.unroll().map(lambda tensor: tensor.to(self.policy.agent.device)), []
         for _ in range(repeat):
             self.learn(unroll)
+            unroll = unroll._replace(features=torch.empty(0))  # The weights have moved on.
         names = self._steps[0] if self._steps else ()
         return _SequenceStats(terms={name: statistics.fmean(s[name] for s in self._steps) for name in names})
 
@@ -147,7 +149,8 @@ class VTraceAlgorithm(SequenceAlgorithm):
         self.rho_clip, self.trace_clip = rho_clip, trace_clip
 
     def learn(self, unroll: Unroll) -> float:
-        log_policy, values, charges = self._replay(unroll)
+        with reusing(self.policy.agent.vision, unroll.features):
+            log_policy, values, charges = self._replay(unroll)
         taken = _taken(log_policy, unroll.action)
         ratios = (taken.detach() - _taken(unroll.behaviour, unroll.action)).exp()
         targets = self.targets(unroll, values, ratios, self.rho_clip, self.trace_clip)

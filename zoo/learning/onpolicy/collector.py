@@ -1,6 +1,6 @@
 """Gathers fixed-length unrolls from a batched world."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,12 +13,14 @@ from tianshou.env import BaseVectorEnv
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from zoo.components._fast_paths import runs_as
+from zoo.components._frames import keeping
 from zoo.errors import ConfigError, Diverged
 from zoo.learning.guidance import Help
 from zoo.learning.losses._group import Labelers
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.vector import WorldVectorEnv
-from zoo.models.agent import Percept
+from zoo.models.agent import Agent, Percept
 from zoo.worlds.base import World
 
 
@@ -37,6 +39,9 @@ class Unroll(NamedTuple):
     advice: Tensor  # [time, batch, actions]
     pointed: Tensor  # [time, batch, down, across], with no area unless the expert points
     labels: Mapping[str, Tensor] = {}  # [time, batch, ...] for each auxiliary loss that asks for some
+    features: Tensor = torch.empty(
+        0
+    )  # [time * batch, ...] from acting, with their graph, for the first update
 
     def map(self, function: Callable[[Any], Any]) -> "Unroll":
         """Apply a function to every tensor."""
@@ -113,6 +118,7 @@ class SequenceCollector(BaseCollector):
         super().__init__(policy, env, UnrollBuffer(len(env) * unroll))
         self.help = Help()
         self.labelers: Labelers = {}
+        self.keeps_features = False  # For an algorithm that takes one update on each unroll, straight away.
         self.progress = 0.0  # The fraction of the run that has passed.
 
     def gather(self) -> tuple[Unroll, np.ndarray]:
@@ -152,6 +158,16 @@ class _Moment(NamedTuple):
     labels: dict[str, Tensor]
 
 
+def _stacked(steps: Sequence[Any]) -> Any:
+    """Steps that are alike, as one whose tensors start with `[time]`."""
+    first = steps[0]
+    if isinstance(first, Tensor):
+        return torch.stack(list(steps))
+    if isinstance(first, dict):
+        return {name: _stacked([step[name] for step in steps]) for name in first}
+    return first._make(map(_stacked, zip(*steps, strict=True)))
+
+
 class UnrollCollector(SequenceCollector):
     """Steps a batched world in this process. Takes its randomness from torch."""
 
@@ -173,6 +189,16 @@ class UnrollCollector(SequenceCollector):
 
     def close(self) -> None:
         self.env.close()
+
+    def _collect(self, n_step: int | None = None, *unused: Any, **also_unused: Any) -> CollectStats:
+        agent = self.policy.agent
+        if not (self.keeps_features and runs_as(agent, Agent)):
+            return super()._collect(n_step)
+        with keeping(agent.vision) as kept:
+            statistics = super()._collect(n_step)
+        if kept:
+            self.buffer.unroll = self.buffer.unroll._replace(features=torch.cat(kept))
+        return statistics
 
     def gather(self) -> tuple[Unroll, np.ndarray]:
         world, agent, first_state = self.world, self.policy.agent, self._state
@@ -203,7 +229,7 @@ class UnrollCollector(SequenceCollector):
                 self._totals[ended] = 0
                 world.reset(np.flatnonzero(ended))
                 self._percept = agent.perceive(world, world.rows, reward, ended)
-        stacked = tree_map(lambda *tensors: torch.stack(tensors), *steps)._asdict()
+        stacked = _stacked(steps)._asdict()
         cut_percept = Percept(*map(torch.cat, zip(*cut_percepts, strict=True)))
         unroll = Unroll(first_state, cut_percept=cut_percept, cut_state=torch.cat(cut_states), **stacked)
         return unroll, np.concatenate(episodes)

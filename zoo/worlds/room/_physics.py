@@ -12,11 +12,18 @@ from typing import Any
 import numpy as np
 
 from zoo.errors import import_extra
+from zoo.worlds.room._rules import involved
 from zoo.worlds.room.scene import BODY_RADIUS, CEILING, HALF_SIDE, STEP_SECONDS, Scene
 
 _GRAVITY, _SUBSTEPS = 9.81, 10
 _AT_REST = 0.06  # Metres a second, and a third as many radians.
 _POOL_LIMIT = 32  # A parked body still costs time at every step.
+_FILTERS = {
+    True: (1, -1),
+    False: (2, 1),
+    None: (0, 0),
+}  # Group and mask: an object, furniture, a parked body.
+_STATE = ("position", "rotation", "velocity", "spin")
 _UPRIGHT, _STILL = (0, 0, 0, 1), (0, 0, 0)
 
 
@@ -56,11 +63,15 @@ class Physics:
 
     A client takes 30 MB, so all rooms of a world share one. Removing a body leaks, so one is parked when
     it is not needed, and a full pool is cleared at once. The client starts on first use, and is left out of a pickle.
+
+    Once `quick` is set, bodies that nothing can touch sleep, and no contact is remembered for a parked one. That
+    changes the last digits of where things come to rest, so it is for training, and not for seeded episodes.
     """
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._client: Client | None = None
+        self.quick = False
         self.forget()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -148,40 +159,39 @@ class Physics:
                 client.resetBasePositionAndOrientation(body, (3 * body, 100, 0), _UPRIGHT)
             if wanted.get(body) or self._loaded.get(body):
                 client.changeDynamics(body, -1, mass=int(body in wanted))
+            if self.quick:  # This also drops its stale pairs, which otherwise take most of a step.
+                client.setCollisionFilterGroupMask(body, -1, *_FILTERS[wanted.get(body)])
         self._loaded = wanted
         return list(wanted)
 
     def step(self, row: int) -> None:
-        client, room = self._start(), self._scene.rooms[row]
-        objects, held, bodies = int(room["objects"]), room["held"], self._scene.bodies[row, : room["bodies"]]
-        ids = self._load(client, bodies["shape"].tolist(), objects)
+        scene = self._scene
+        client, room, bodies = self._start(), scene.rooms[row], scene.bodies[row]
+        slots = (
+            involved(scene.rooms, scene.bodies, row).tolist() if self.quick else list(range(room["bodies"]))
+        )
+        objects, held = [slot for slot in slots if slot < room["objects"]], room["held"]
+        ids = self._load(client, bodies["shape"][slots].tolist(), len(objects))
         if held >= 0:
             _follow(bodies[held], room["hand"], room["twist"])
-        fields = [bodies[name] for name in ("position", "rotation", "velocity", "spin")]
-        for slot, (position, rotation, velocity, spin) in enumerate(
-            zip(*(f.tolist() for f in fields), strict=True)
-        ):
-            client.resetBasePositionAndOrientation(ids[slot], position, rotation)
-            if slot < objects:
-                client.resetBaseVelocity(ids[slot], velocity, spin)
+        positions, rotations, velocities, spins = (bodies[name] for name in _STATE)
+        for body, slot in zip(ids, slots, strict=True):
+            client.resetBasePositionAndOrientation(body, positions[slot].tolist(), rotations[slot].tolist())
+            if slot in objects:
+                client.resetBaseVelocity(body, velocities[slot].tolist(), spins[slot].tolist())
         client.resetBasePositionAndOrientation(self._walker, room["before"].tolist(), _UPRIGHT)
         client.resetBaseVelocity(
             self._walker, ((room["eye"] - room["before"]) / STEP_SECONDS).tolist(), _STILL
         )
         client.stepSimulation()
-        for slot in range(objects):
-            position, rotation = client.getBasePositionAndOrientation(ids[slot])
-            velocity, spin = client.getBaseVelocity(ids[slot])
+        for body, slot in zip(ids, objects, strict=False):
+            position, rotations[slot] = client.getBasePositionAndOrientation(body)
+            velocity, spin = client.getBaseVelocity(body)
             moving = bodies["moving"][slot] = max(math.hypot(*velocity), math.hypot(*spin) / 3) > _AT_REST
             # The agent can squeeze an object against a wall, but not through it.
             inside = [min(max(x, 0.05 - HALF_SIDE), HALF_SIDE - 0.05) for x in position[:2]]
-            values = (
-                (*inside, max(position[2], 0.02)),
-                rotation,
-                *((velocity, spin) if moving else (_STILL, _STILL)),
-            )
-            for field, value in zip(fields, values, strict=True):
-                field[slot] = value
+            positions[slot] = *inside, max(position[2], 0.02)
+            velocities[slot], spins[slot] = (velocity, spin) if moving else (_STILL, _STILL)
 
 
 def _follow(body: np.void, hand: np.ndarray, twist: np.ndarray) -> None:

@@ -260,3 +260,14 @@ def draw_aids(
                 y, x = math.floor(height / 2 - up * scale), math.floor(width / 2 + across * scale)
                 if 0 <= y < height and 0 <= x < width and labels[i, y, x] != room.held + 1:
                     image[y, x] = 255
+
+
+@_fast
+def relabel(labels: np.ndarray, rows: np.ndarray, tables: np.ndarray) -> np.ndarray:
+    """The labels of each of `rows`, looked up in a table of its own."""
+    found = np.empty((len(rows), *labels.shape[1:]), dtype=tables.dtype)
+    for i, row in enumerate(rows):
+        old, new, table = labels[row].reshape(-1), found[i].reshape(-1), tables[i]
+        for pixel in range(len(old)):
+            new[pixel] = table[old[pixel]]
+    return found

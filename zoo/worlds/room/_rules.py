@@ -33,6 +33,7 @@ _SHORTEST_ARM, _LONGEST_ARM, _ARM_STEP = 1.0, 2.3, 0.15
 _SLIP = 0.7  # An object that is stopped this far from the hand falls.
 _LEAST_TARGET = 0.25  # The gaze meets a bounding box that reaches at least this far from its centre.
 _BUMP = 0.05
+_TOPPLE = 0.15  # How far a body may spread in one step by tipping or turning.
 
 
 @compiled
@@ -224,3 +225,36 @@ def judge(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, time_limi
         room.time += 1
         reward[i] = success[i] = terminated[i] and not wrong
         truncated[i] = room.time >= time_limit and not terminated[i]
+
+
+@compiled
+def _near(mover: Any, other: Any, travel: float) -> bool:
+    """Whether two bodies' upright boxes come within `travel` of each other, along the floor."""
+    ours, theirs = geometry.reach(mover, mover.rotation), geometry.reach(other, other.rotation)
+    apart = geometry.minus(mover.position, other.position)
+    return max(abs(apart[0]) - ours[0] - theirs[0], abs(apart[1]) - ours[1] - theirs[1]) < travel
+
+
+@compiled
+def involved(rooms: np.ndarray, all_bodies: np.ndarray, row: int) -> np.ndarray:
+    """The slots of the bodies that move or could be touched in this step. The others can sleep through it."""
+    room, bodies = rooms[row], all_bodies[row]
+    awake, walked = np.zeros(room.bodies, dtype=np.bool_), geometry.distance(room.eye, room.before)
+    travel = 0.0  # The furthest that anything is about to go. What it hits goes no faster.
+    for slot in range(room.objects):
+        body = bodies[slot]
+        bumped = geometry.gap(body, room.eye) < BODY_RADIUS + walked
+        awake[slot] = body.moving or slot == room.held or bumped
+        if slot == room.held:
+            travel = max(travel, geometry.distance(body.position, room.hand))
+        elif awake[slot]:
+            speed = (
+                math.hypot(body.velocity[0], body.velocity[1])
+                + math.sqrt(geometry.dot(body.spin, body.spin)) / 2
+            )
+            travel = max(travel, speed * STEP_SECONDS + walked * bumped)
+    for _ in range(room.objects):
+        for slot in range(room.objects):
+            for other in range(room.bodies):
+                awake[other] |= awake[slot] and _near(bodies[slot], bodies[other], travel + _TOPPLE)
+    return np.flatnonzero(awake)

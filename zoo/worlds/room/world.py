@@ -12,7 +12,7 @@ from zoo.worlds.room import _expert, _raycast, _rules
 from zoo.worlds.room._layout import draw_layout
 from zoo.worlds.room._physics import Physics, bullet
 from zoo.worlds.room._rules import ACTIONS
-from zoo.worlds.room.renderers import RayCaster, RendererFactory
+from zoo.worlds.room.renderers import Frames, RayCaster, RendererFactory
 from zoo.worlds.room.scene import FURNITURE, Scene
 from zoo.worlds.room.shapes import _digest, load_shapes
 from zoo.worlds.tasks import SPLITS, Lift, TaskFactory, Trial
@@ -68,10 +68,20 @@ class RoomWorld(TaskWorld):
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
         self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
         self.renderer, self._physics = renderer(self.scene, height, width), Physics(self.scene)
+        self._frames = Frames(
+            np.empty((count, height, width, 3), np.uint8), np.empty((count, height, width), np.uint8)
+        )
+        self._state_drawn = np.zeros(
+            (count, self.scene.rooms.itemsize + self.scene.bodies[0].nbytes), np.uint8
+        )
 
     def seed(self, seed: int) -> None:
         super().seed(seed)
         self._physics.forget()
+
+    def set_progress(self, progress: float) -> None:
+        super().set_progress(progress)
+        self._physics.quick = True
 
     def stage(self, row: int, trial: Trial) -> None:
         (goal, things), scene, places = trial, self.scene, self.task.receptacles_in(trial)
@@ -103,20 +113,31 @@ class RoomWorld(TaskWorld):
         return outcome
 
     def images(self, rows: np.ndarray) -> np.ndarray:
-        frames = self.renderer.render(rows := self.rows[rows])
-        _raycast.draw_aids(self.scene.rooms, self.scene.bodies, rows, *frames)
-        return frames.images
+        return self._drawn(rows := self.rows[rows]).images[rows]
+
+    def _drawn(self, rows: np.ndarray) -> Frames:
+        """Every room's latest frame, with those of `rows` drawn again if anything in them has changed."""
+        scene = self.scene
+        state = np.hstack(
+            [array.reshape(self.count, -1).view(np.uint8) for array in (scene.rooms, scene.bodies)]
+        )
+        if (stale := rows[(state[rows] != self._state_drawn[rows]).any(1)]).size:
+            frames = self.renderer.render(stale)
+            _raycast.draw_aids(scene.rooms, scene.bodies, stale, *frames)
+            self._frames.images[stale], self._frames.labels[stale] = frames
+            self._state_drawn[stale] = state[stale]
+        return self._frames
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
         advice = _expert.advise(self.scene.rooms, self.scene.bodies, self.rows[rows])[:, self._actions]
         return advice | ~advice.any(1, keepdims=True)
 
     def pointed(self, rows: np.ndarray) -> np.ndarray:
-        labels = self.renderer.render(rows := self.rows[rows]).labels
+        labels = self._drawn(rows := self.rows[rows]).labels
         right = self.scene.bodies["right"][rows]
         kinds = np.where(np.arange(right.shape[1]) < self.scene.rooms["objects"][rows, None], OBJECT, PLACE)
         marks = np.pad(right * kinds, ((0, 0), (1, 0))).astype(np.uint8)  # By label: the room itself is 0.
-        return np.array([mark.take(frame) for mark, frame in zip(marks, labels, strict=True)])
+        return _raycast.relabel(labels, rows, marks)
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         rooms, bodies = self.scene.rooms[rows], self.scene.bodies[rows, :2]

@@ -1,0 +1,99 @@
+"""Each fast path of an agent's training, beside the plain version that states its meaning."""
+
+import functools
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from support import SMALL_BATCH, experiment
+from zoo.components.memory import LSTMMemory
+from zoo.components.vision import StridedVision
+from zoo.worlds._solving import solved
+from zoo.worlds.room import _layout
+from zoo.worlds.room.world import RoomWorld
+from zoo.worlds.tasks import Put
+
+
+def fast_and_plain(module, inner, run, *inputs):
+    """A hook makes a part take its plain path."""
+    found = []
+    for _ in range(2):
+        outputs = run()
+        loss = sum(
+            (output * torch.linspace(-1, 2, output.numel()).view(output.shape)).sum() for output in outputs
+        )
+        found.append(
+            ([output + 0 for output in outputs], torch.autograd.grad(loss, [*module.parameters(), *inputs]))
+        )
+        inner.register_forward_hook(lambda *_: None)
+    return found
+
+
+def test_the_unrolled_lstm_is_torchs_cell():
+    memory = LSTMMemory(3, size=4).double()
+    x, state = (torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in [(6, 5, 3), (5, 8)])
+    starts = torch.rand(6, 5) < 0.3
+    torch.testing.assert_close(
+        *fast_and_plain(memory, memory.cell, lambda: memory(x, state, starts), x, state)
+    )
+
+
+def test_patches_are_the_first_convolution():
+    vision, frames = StridedVision(16, 24), torch.randint(256, (3, 16, 24, 3), dtype=torch.uint8)
+    found = fast_and_plain(vision, vision.layers[0], lambda: [vision(frames)])
+    torch.testing.assert_close(*found, atol=1e-3, rtol=1e-3)
+
+
+def test_reusing_the_acting_pass_gives_the_same_update(monkeypatch):
+    gradients, frames, first = [], [], StridedVision._first_by_patches
+    monkeypatch.setattr(StridedVision, "_first_by_patches", lambda v, x: frames.append(len(x)) or first(v, x))
+    for reuse in (True, False):
+        built = experiment("gin/room_put.gin", *SMALL_BATCH, "vision.strided.bfloat16 = False")
+        learner = built.learner(1000)
+        learner.collector.keeps_features = reuse
+        frames.clear()
+        learner.train(0, 1)
+        gradients.append([parameter.grad for parameter in built.model.parameters()])
+        assert (20 in frames) != reuse
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("ahead", [True, False])
+@pytest.mark.parametrize(("objects", "furniture"), [(2, 1), (3, 2), (4, 4)])
+def test_skipping_rejected_layouts_changes_none(monkeypatch, ahead, objects, furniture):
+    def layouts():
+        rng, shape = random.Random(1), (objects, furniture if not ahead else min(furniture, 2), ahead)
+        return [_layout.draw_layout(min(shape[0], 3), *shape[1:], rng) for _ in range(40)], rng.random()
+
+    attempts, against = [], _layout._against
+    monkeypatch.setattr(_layout, "_against", lambda *arguments: attempts.append(1) or against(*arguments))
+    fast, few = layouts(), len(attempts)
+    monkeypatch.setattr(_layout, "skip_rejected", lambda *unused: None)
+    assert layouts() == fast
+    assert few < len(attempts) - few
+
+
+def test_a_frame_is_drawn_once_and_again_when_anything_changes(monkeypatch):
+    world, drawn = RoomWorld(3, task=Put, layout="ahead"), []
+    render = world.renderer.render
+    monkeypatch.setattr(world.renderer, "render", lambda rows: drawn.append(rows.tolist()) or render(rows))
+    world.reset(world.rows)
+    first = world.images(world.rows)
+    assert world.pointed(world.rows).any()
+    world.scene.bodies["color"][1] = 0
+    changed = (world.images(world.rows) != first).any((1, 2, 3))
+    assert (drawn, changed.tolist()) == ([[0, 1, 2], [1]], [False, True, False])
+
+
+def test_the_quick_physics_of_training_plays_the_same_game():
+    worlds = [RoomWorld(60, task=Put, layout="ahead") for _ in range(2)]
+    worlds[1].set_progress(0.0)
+    shares = [
+        solved(world, functools.partial(lambda rows, w: w.advice(rows).argmax(1), w=world))
+        for world in worlds
+    ]
+    assert min(shares) > 0.95
+    exact, quick = (world.scene.bodies["position"][:, :3] for world in worlds)
+    assert np.median(np.linalg.norm(exact - quick, axis=2).max(1)) < 0.02
