@@ -13,6 +13,7 @@ import numpy as np
 import registry
 from registry._docstrings import without_arguments
 from zoo import catalog
+from zoo._pretrained import FOLDER, pretrained_names
 from zoo.bench._timing import Figure, rows
 from zoo.config import bundled_configs
 from zoo.experiments.study import Table
@@ -140,6 +141,20 @@ def components() -> str:
     return "\n".join(lines)
 
 
+def pretrained() -> str:
+    body = []
+    for name in pretrained_names():
+        record = json.loads((FOLDER / name / "results.json").read_text())
+        names = {split: record["labels"].get(split, split).partition(":")[0] for split in record["metrics"]}
+        found = [
+            f"{names[split]} {100 * m['accuracy']:.1f}"
+            for split, m in record["metrics"].items()
+            if split != "dev"
+        ]
+        body.append([f"`{name}`", str(record["seed"]), f"{record['cpu_seconds'] / 60:.1f}", ", ".join(found)])
+    return _plain([["Name", "Seed", "Core-minutes", "Scores"], *body])
+
+
 def configs() -> str:
     return _plain(
         [["File", "What it is"], *([f"`{name}`", summary] for name, summary in bundled_configs().items())]
@@ -152,7 +167,19 @@ def _plain(table: list[list[str]]) -> str:
 
 _MAKERS = {
     f.__name__: f
-    for f in (scores, tests, method, headline, comparison, claims, bench, room_policies, components, configs)
+    for f in (
+        scores,
+        tests,
+        method,
+        headline,
+        comparison,
+        claims,
+        bench,
+        room_policies,
+        components,
+        configs,
+        pretrained,
+    )
 }
 
 

@@ -1,6 +1,6 @@
-"""What does ERL remove? A probe reads the target's distance, and its side, before and after the layer.
+"""What does ERL remove? A probe reads how far ahead the target is, before and after each output node's ERL.
 
-In training, the next network sees ERL's output under EntReg's noise. So the probe is given that noise too.
+In training, a node sees its ERL's output under EntReg's noise. So the probe is given that noise too.
 """
 
 import argparse
@@ -15,25 +15,25 @@ count = 200 if parser.parse_args().quick else 4000
 
 run = zoo.load("pretrained:gscan_one_shot")
 activations, _, labels = run.probe(["prediction.regularizer:input", "prediction.regularizer"], "test", count)
-noise = run.model.prediction.regularizer.output.noise
+# Each node has its own copy of (ahead, right). Four nodes each serve the direction, the action and the manner.
+before, after = (features[:, ::2].T.reshape(3, 4, count) for features in activations.values())
+noise = run.model.prediction.regularizer.output.noise * np.random.default_rng(0).standard_normal(count)
 
 
-def readable(features: np.ndarray, label: np.ndarray) -> float:
-    """The accuracy of a nearest-mean classifier that is fitted on one half, and scored on the other."""
-    noisy = features + noise * np.random.default_rng(0).standard_normal(features.shape)
-    classes = np.unique(label[::2])
-    means = np.stack([noisy[::2][label[::2] == value].mean(0) for value in classes])
-    return float(np.mean(classes[np.square(noisy[1::2, None] - means).sum(2).argmin(1)] == label[1::2]))
+def readable(feature: np.ndarray, label: np.ndarray) -> float:
+    """The accuracy of a vote among 15 nearest neighbours, fitted on one half and scored on the other."""
+    nearest = np.abs(feature[1::2, None] - feature[::2]).argsort(axis=1)[:, :15]
+    votes = [np.bincount(row).argmax() for row in label[::2][nearest]]
+    return float(np.mean(votes == label[1::2]))
 
 
-ahead = labels["ahead"]
+ahead = labels["ahead"].astype(int)
 questions = {
-    "whether the target is ahead, level or behind": (np.sign(ahead), np.ones(count, dtype=bool)),
-    "how far ahead it is, when it is": (ahead, ahead > 0),
+    "Is the target ahead, level or behind?": (np.sign(ahead) + 1, np.ones(count, dtype=bool)),
+    "If it is ahead, how far?": (ahead, ahead > 0),
 }
 for question, (label, rows) in questions.items():
-    before, after = (readable(features[rows], label[rows]) for features in activations.values())
-    commonest = np.unique(label[rows], return_counts=True)[1].max() / rows.sum()
-    print(
-        f"{question:46} before {before:.1%}  after {after:.1%}  always guessing the commonest {commonest:.1%}"
-    )
+    print(f"{question}  The commonest answer scores {np.bincount(label[rows]).max() / rows.sum():.1%}")
+    stages = {"before ERL": before[0, :1], **dict(zip(("direction", "action", "manner"), after, strict=True))}
+    for name, nodes in stages.items():
+        print(f"  {name:12}{np.mean([readable((node + noise)[rows], label[rows]) for node in nodes]):7.1%}")

@@ -154,5 +154,26 @@ def test_bench_measures_every_target(cli, tmp_path):
     cli("bench", "--quick", "--out", tmp_path / "bench.json")
     figures = json.loads((tmp_path / "bench.json").read_text())["figures"]
     targets = [figure["target"] for figure in figures if figure["target"]]
-    assert targets == [4, 4, 0.7, 0.02, 0.2, 50, 8, 1.05, 15, 0.97, 8, 1.05]
+    assert targets == [
+        10,
+        3.5,
+        4,
+        4,
+        0.7,
+        0.02,
+        0.2,
+        50,
+        8,
+        1.05,
+        15,
+        0.97,
+        8,
+        1.05,
+        0.8,
+        0.8,
+        0.8,
+        0.8,
+        1,
+        1,
+    ]
     assert all(figure["ours"] > 0 and figure["baseline"] > 0 for figure in figures)

@@ -192,3 +192,14 @@ def test_zoo_config_shows_a_config_or_a_difference(cli, tmp_path):
     command = ["config", *flags("gin/gscan.gin", "run.steps = 5"), "--against", "gin/gscan.gin"]
     assert cli(*command) == "- run.steps = 10000\n+ run.steps = 5\n"
     assert json.loads(cli(*command, "--json")) == {"run.steps": {"against": "10000", "value": "5"}}
+
+
+def test_a_stored_configs_defaults_are_not_taken_for_choices(tmp_path):
+    (stored := tmp_path / "config.gin").write_text(
+        config("gin/room_lift.gin", "task.lift.colors = ['red']").text()
+    )
+    swap = "world.room.task = @task.put"
+    assert (
+        config(stored, swap).bindings()
+        == config("gin/room_lift.gin", "task.lift.colors = ['red']", swap).bindings()
+    )

@@ -51,7 +51,10 @@ def family(lines, out):
 def syncs(files):
     import torch
 
-    learner = config(*files).root.factory()().experiment(Context(0, torch.device("standin"))).learner(10**6)
+    small = ["learner.vtrace.envs = 4"] if files is not QUICK_GSCAN else []
+    learner = (
+        config(*files, *small).root.factory()().experiment(Context(0, torch.device("standin"))).learner(10**6)
+    )
     standin.SYNCS.clear()
     learner.train(0, learner.steps_per_update)
     return standin.SYNCS.total()

@@ -4,6 +4,8 @@ import json
 import pytest
 
 from zoo.experiments.study import Study, Table
+from zoo.reports import charts, tables
+from zoo.reports.records import read_records
 from zoo.reports.statistics import estimate, t_test
 
 TITLE = "<script>x</script> & 50%_off | $a$"
@@ -80,3 +82,30 @@ def test_copied_records_give_the_same_report(cli, study, tmp_path_factory):
 def test_a_damaged_record_is_named(cli, study):
     (study / "low/seed-1/results.json").write_text("{")
     assert "low/seed-1/results.json: not valid JSON" in cli("report", study, status=2)
+
+
+def test_a_condition_has_one_color_and_a_readable_label_in_every_chart(study, monkeypatch):
+    figures = []
+    monkeypatch.setattr(charts, "_finish", lambda figure, format: figures.append(figure))
+    records = read_records(study)
+    names = ["gscan,noise=0.1,INPUT=regularizer.erl", "gscan,noise=0.3,INPUT=regularizer.erl", "no_words"]
+    records = records._replace(runs=dict(zip(names, records.runs.values(), strict=True)))
+    for run in records.runs[names[1]]:
+        run["metrics"]["test"]["chance"] = 0.5
+    charts.bar_chart(tables.scores(records, Table(conditions=names[1:])))
+    charts.learning_curves(records)
+    bars, lines = (
+        dict(zip(*figure.axes[0].get_legend_handles_labels()[::-1], strict=True)) for figure in figures
+    )
+    for label in (" gscan, noise 0.3, input erl", " no words"):
+        assert bars[label][0].get_facecolor() == tuple(lines[label].get_color())
+    assert (lines["chance"].get_ydata()[0], "chance" in bars) == (50, True)
+
+
+def test_charts_are_offered_as_pdf(cli, study):
+    cli("report", study, "--pdf")
+    files = sorted(study.glob("*.pdf"))
+    assert [(file.name, file.read_bytes()[:4]) for file in files] == [
+        ("report-curves.pdf", b"%PDF"),
+        ("report-table-1.pdf", b"%PDF"),
+    ]

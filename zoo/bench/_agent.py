@@ -26,7 +26,7 @@ from zoo.worlds.tasks import Negation, Put
 
 
 def _stepper(world: World, expert_share: float = 0.0) -> Callable[[], int]:
-    """Steps every episode, resets those that end, and draws each frame."""
+    """Steps every episode, resets those that end, and reads each observation."""
     rng = np.random.default_rng(0)
     world.reset(world.rows)
 
@@ -38,6 +38,7 @@ def _stepper(world: World, expert_share: float = 0.0) -> Callable[[], int]:
             )
         outcome = world.step(world.rows, actions)
         world.reset(np.flatnonzero(outcome.terminated | outcome.truncated))
+        world.instructions(world.rows)
         return len(world.images(world.rows))
 
     return step

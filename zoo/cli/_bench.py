@@ -5,13 +5,16 @@ from pathlib import Path
 
 from zoo.errors import ZooError
 
-_PARTS = ("update", "data", "grid", "training", "actors", "room")
+_PARTS = ("peer", "release", "update", "data", "grid", "training", "actors", "room", "adapters")
 _FORMAT = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS, help="the parts to run")
     parser.add_argument("--data", metavar="PATH", help="the gSCAN file to read (default: a generated one)")
+    parser.add_argument(
+        "--release", metavar="FOLDER", help="a checkout of the first release, to compare with"
+    )
     parser.add_argument("--compile", action="store_true", help="also time the update under torch.compile")
     parser.add_argument("--quick", action="store_true", help="tiny sizes: shows that it runs, not how fast")
     parser.add_argument("--out", metavar="FILE", help="also write the figures as JSON")
@@ -20,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     from zoo._progress import say
     from zoo._storage import write_document
-    from zoo.bench import _agent, _gscan
+    from zoo.bench import _adapters, _agent, _gscan, _peer, _release
     from zoo.bench._timing import rows
     from zoo.experiments._machine import machine, torch_settings
     from zoo.reports.terminal import aligned
@@ -32,7 +35,10 @@ def execute(arguments: argparse.Namespace) -> None:
     parts = {
         "update": _gscan.update(quick, arguments.compile),
         "data": _gscan.data(quick, arguments.data),
-        **{name: getattr(_agent, name)(quick) for name in _PARTS[2:]},
+        "peer": _peer.peer(quick),
+        "release": _release.release(quick, arguments.release),
+        "adapters": _adapters.adapters(quick),
+        **{name: getattr(_agent, name)(quick) for name in ("grid", "training", "actors", "room")},
     }
     with torch_settings(threads=1):
         for name in arguments.only:

@@ -96,6 +96,8 @@ class Identity(GaussianChannel):
 class EntReg(GaussianChannel):
     """Entropy regularization: adds Gaussian noise in training, and charges for the input's mean square.
 
+    The output is `x + noise * N(0, I)`, and the loss gains `penalty * mean(x ** 2)`.
+
     Args:
         noise: The standard deviation of the noise, the paper's alpha.
         penalty: The weight of the mean square in the loss, the paper's lambda. The paper gives 1, but not

@@ -6,6 +6,7 @@ part's bindings are copied to the new one, and whatever cannot be copied is name
 """
 
 import contextlib
+import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from registry import ConfigError, Entry, Kind, Sense
 from registry._annotations import mark_of
 from zoo.config._parts import Part, leaves
-from zoo.config._statements import Binding, Everywhere, Reference, display_name, is_bundled
+from zoo.config._statements import Binding, Everywhere, Reference, display_name, is_bundled, normal_form
 from zoo.config._user_gin import lookup
 from zoo.config._walk import Table, Walk, in_force, misfit, whole_numbers
 
@@ -104,6 +105,13 @@ class History:
     def _binding(self, scope: str, entry: Entry, name: str) -> Binding | None:
         return next(reversed(in_force(self.table, scope, entry.selector, name)), None)
 
+    def _chosen(self, part: Part, name: str) -> Binding | None:
+        """An operative config lists every default too, and nobody chose those."""
+        binding = self._binding(part.scope, part.entry, name)
+        if binding is not None and binding.recorded and (default := part.entry.defaults().get(name)):
+            return None if normal_form(repr(binding.value)) == normal_form(default) else binding
+        return binding
+
     def _carry(self, old: Part, entry: Entry, scope: str) -> None:
         if (
             scope,
@@ -111,7 +119,7 @@ class History:
         ) in self._reached:  # Its bindings also serve another slot, which must not move.
             return
         for name in entry.settings:
-            source, own = self._binding(old.scope, old.entry, name), self._binding(scope, entry, name)
+            source, own = self._chosen(old, name), self._binding(scope, entry, name)
             if source is None or not _same_sense(old.entry, entry, name):
                 continue
             if own is None or (own in self.ever_used and self._order[own] < self._order[source]):
@@ -151,12 +159,12 @@ class History:
     def _notice_losses(self, old: Part, new: Part, was_whole: bool) -> None:
         lost, key = [], (new.scope, new.entry.selector)
         for name, value in old.settings.items():
-            source, own = self._binding(old.scope, old.entry, name), self._binding(new.scope, new.entry, name)
+            source, own = self._chosen(old, name), self._binding(new.scope, new.entry, name)
             if own is not None and own not in self.ever_used:  # Carried, or set for the new part on purpose.
                 continue
             if not _same_sense(old.entry, new.entry, name):
                 if source is not None:
-                    lost.append(f"{name} = {value!r}")
+                    lost.append(f"{name} = {_short(value)}")
             elif (source is not None or was_whole) and name in new.settings:
                 self._notice_move(old, new, name, own)
         if lost:
@@ -170,7 +178,9 @@ class History:
 
         before, after = old.settings[name], new.settings[name]
         if _spelling(before) != _spelling(after):
-            self._notice(f"{new.name}.{name} is {after!r}, where {old.name} had {before!r}", stands)
+            self._notice(
+                f"{new.name}.{name} is {_short(after)}, where {old.name} had {_short(before)}", stands
+            )
 
     def _notice_dropped_items(self, earlier: Part, tree: Part, walk: Walk) -> None:
         """A list of parts is replaced as a whole, where its writer may have meant to add to it."""
@@ -208,6 +218,10 @@ def _same_sense(old: Entry, new: Entry, name: str) -> bool:
     if name not in old.settings or name not in new.settings:
         return False
     return mark_of(old.settings[name].annotation, Sense) == mark_of(new.settings[name].annotation, Sense)
+
+
+def _short(value: Any) -> str:
+    return textwrap.shorten(repr(value), 60, placeholder=" ...")
 
 
 def _spelling(value: Any) -> Any:

@@ -44,8 +44,7 @@ def whole_numbers(value: Any, annotation: Any) -> Any:
     """Lets `1e6` stand where a whole number is needed."""
     if not leaves(value, float) or not misfit(value, annotation):
         return value
-    whole = map_leaves(value, float, lambda number: int(number) if number.is_integer() else number)
-    return value if misfit(whole, annotation) else whole
+    return map_leaves(value, float, lambda x: int(x) if x.is_integer() and abs(x) < 2**63 else x)
 
 
 @dataclass

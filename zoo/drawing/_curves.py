@@ -61,5 +61,6 @@ def draw_curves(
                 title=name.replace("_", " "),
                 yscale="log" if 0 < 100 * min(values) < max(values) else "linear",
             )
+            axes.yaxis.set_major_formatter("{x:g}")
         with atomic(path) as file:
             figure.savefig(file, format=path.suffix[1:], dpi=110)

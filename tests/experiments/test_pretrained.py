@@ -1,0 +1,38 @@
+"""The models that ship with the package."""
+
+import math
+
+import pytest
+
+import zoo
+from support import config, results
+from zoo._pretrained import FOLDER, pretrained_names
+from zoo.experiments.base import Selection
+from zoo.experiments.folder import RunFolder
+from zoo.experiments.settings import differences
+
+
+@pytest.mark.parametrize("name", pretrained_names())
+def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
+    record = results(FOLDER / name)
+    stored = RunFolder(FOLDER / name).stored_config()
+    assert differences(stored, config(f"gin/{name}.gin", f"run.seed = {record['seed']}")) == []
+    for split, found in zoo.load(f"pretrained:{name}").evaluate(Selection(episodes=80)).items():
+        recorded = record["metrics"][split]["accuracy"]
+        sampling_error = math.sqrt(recorded * (1 - recorded) / 80)
+        assert found["accuracy"] == pytest.approx(recorded, abs=3 * sampling_error + 0.015), split
+
+
+def test_they_are_few_megabytes_together(cli):
+    assert len(cli("list", "pretrained").splitlines()) == 6
+    assert sum(file.stat().st_size for file in FOLDER.glob("*/*")) < 8e6
+
+
+def test_one_is_watched_without_writing_to_the_package(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (
+        cli("watch", "pretrained:room_put", "--split", "test")
+        == "runs/pretrained-room_put/watch/test-0.gif\n"
+    )
+    assert "did you mean 'room_put'" in cli("evaluate", "pretrained:room_putt", status=2)
+    assert "--init" in cli("run", "--gin", "gin/room_put.gin", "--out", "pretrained:room_put", status=2)
