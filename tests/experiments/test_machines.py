@@ -80,7 +80,7 @@ def test_a_study_spreads_its_runs_over_the_visible_gpus(tmp_path, monkeypatch):
 def test_a_study_on_ray_reserves_a_gpu_if_the_run_would_take_one(tmp_path, device, present, reserved):
     asked = {}
     task = SimpleNamespace(remote=lambda *arguments: None)
-    cluster = _cluster.Cluster("unused")
+    cluster = _cluster.Cluster("unused", scheduler.run_in_process)
     cluster._gpus = present
     cluster._ray = SimpleNamespace(
         remote=lambda **needs: asked.update(needs) or (lambda job: task), get=lambda _: None

@@ -2,7 +2,7 @@
 
 import os
 
-from ray._common.usage import usage_lib
+import pytest
 
 from support import python
 from zoo._ray import offline_environment
@@ -45,7 +45,7 @@ with connected(None) as ray:
 
 
 def test_the_offline_home_spares_ray_its_question_to_cloud_providers(tmp_path, monkeypatch):
-    asked = []
+    usage_lib, asked = pytest.importorskip("ray._common.usage.usage_lib"), []
     monkeypatch.setattr(usage_lib, "get_cloud_from_metadata_requests", lambda: asked.append(1))
     with offline_environment(tmp_path):
         usage_lib.get_cluster_config_to_report(os.path.expanduser("~/ray_bootstrap_config.yaml"))

@@ -3,25 +3,28 @@
 import contextlib
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from zoo._ray import connected
 from zoo.config import Config
-from zoo.experiments._process import run_in_process
 from zoo.experiments.study import MANIFEST
 
+_Run = Callable[[str, int, Path, threading.Event], str | None]
 
-def _job(config: str, threads: int, folder: Path, working: str) -> str | None:
+
+def _job(run: _Run, config: str, threads: int, folder: Path, working: str) -> str | None:
     if not (folder.parents[1] / MANIFEST).exists():
         return f"a node cannot see {folder.parents[1]}; put --out on a disk that all nodes share"
     with contextlib.suppress(OSError):
         os.chdir(working)
-    return run_in_process(config, threads, folder, threading.Event())
+    return run(config, threads, folder, threading.Event())
 
 
 class Cluster:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, run: _Run) -> None:
+        self._run = run
         self._connection = connected(address)
         self._tasks: list[Any] = []
 
@@ -39,7 +42,9 @@ class Cluster:
         settings = config.root.factory()()
         wants_gpu = settings.device.startswith("cuda") or (settings.device == "auto" and self._gpus > 0)
         remote = self._ray.remote(num_cpus=settings.threads, num_gpus=int(wants_gpu))(_job)
-        self._tasks.append(task := remote.remote(config.text(), settings.threads, folder, os.getcwd()))
+        self._tasks.append(
+            task := remote.remote(self._run, config.text(), settings.threads, folder, os.getcwd())
+        )
         try:
             return self._ray.get(task)
         except self._ray.exceptions.RayError as error:
