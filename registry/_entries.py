@@ -89,6 +89,9 @@ def _spelt(value: Any) -> str:
 
 _ENTRIES: dict[str, Entry] = {}
 LOADERS: list[Callable[[], None]] = []  # Each imports components. A config runs them before it looks any up.
+GIVES_WAY: list[
+    Callable[[Entry], bool]
+] = []  # Each names entries that let another of their name replace them.
 
 
 def entry_of(target: Any) -> Entry | None:
@@ -112,10 +115,13 @@ def register(kind: str, name: str) -> Callable[[_Target], _Target]:
         entry = Entry(kind, name, target)
         if not (kind.isidentifier() and name.isidentifier()):
             raise ConfigError(f"cannot register {entry.selector!r}: kind and name must be identifiers")
-        if (taken := _ENTRIES.get(entry.selector)) is not None:
+        taken = _ENTRIES.get(entry.selector)
+        if taken is not None and any(gives_way(entry) for gives_way in GIVES_WAY):
+            return target
+        if taken is not None and not any(gives_way(taken) for gives_way in GIVES_WAY):
             owner = f"{taken.target.__module__}.{taken.target.__qualname__}"
             raise ConfigError(f"{entry.selector} is already registered by {owner}")
-        register_with_gin(kind, name, target, _component_defaults(target))
+        register_with_gin(kind, name, target, _component_defaults(target), again=taken is not None)
         _ENTRIES[entry.selector] = entry
         return target
 

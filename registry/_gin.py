@@ -20,14 +20,18 @@ def unlocked() -> Iterator[None]:
             stack.close()  # Gin's own manager would stay unlocked after an error.
 
 
-def register_with_gin(kind: str, name: str, target: Callable[..., Any], defaults: dict[str, Any]) -> None:
+def register_with_gin(
+    kind: str, name: str, target: Callable[..., Any], defaults: dict[str, Any], again: bool
+) -> None:
     """`defaults` are the settings whose default is a component, or a sequence of them.
 
     Gin configures only what a reference names, so a Python default such as `output=EntReg` would ignore
-    EntReg's bindings. Under gin, such a default is replaced by its configurable.
+    EntReg's bindings. Under gin, such a default is replaced by its configurable. `again` replaces an earlier
+    registration.
     """
     with unlocked():
-        gin.register(name, module=kind)(target)  # Lets `gin.get_configurable(target)` find the name.
+        with _replacing() if again else contextlib.nullcontext():
+            gin.register(name, module=kind)(target)  # Lets `gin.get_configurable(target)` find the name.
         if not defaults:
             return
 
@@ -37,9 +41,13 @@ def register_with_gin(kind: str, name: str, target: Callable[..., Any], defaults
             return target(*arguments, **unset, **settings)
 
         build.__signature__ = inspect.signature(target)  # type: ignore[attr-defined]
-        # Interactive mode allows a second registration. Leaving it would also end a host's.
-        with contextlib.nullcontext() if gin.config._INTERACTIVE_MODE else gin.config.interactive_mode():
+        with _replacing():
             gin.register(name, module=kind)(build)
+
+
+def _replacing() -> contextlib.AbstractContextManager[Any]:
+    """Interactive mode allows a second registration. Leaving it would also end a host's."""
+    return contextlib.nullcontext() if gin.config._INTERACTIVE_MODE else gin.config.interactive_mode()
 
 
 def _configured(default: Any) -> Any:

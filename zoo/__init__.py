@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from registry._entries import LOADERS
+from registry._entries import GIVES_WAY, LOADERS
+from zoo._released import gives_way
 from zoo._version import __version__
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def _load_catalog() -> None:
 
 
 LOADERS.append(_load_catalog)  # So that `zoo.config` need not import the packages that use it.
+GIVES_WAY.append(gives_way)
 
 
 def load(

@@ -13,7 +13,18 @@ import pytest
 import registry
 import zoo
 import zoo.worlds
-from support import ROOT, config, flags, members, results, same_weights, weights
+from support import (
+    QUICK_AGENT,
+    ROOT,
+    SMALL_BATCH,
+    config,
+    experiment,
+    flags,
+    members,
+    results,
+    same_weights,
+    weights,
+)
 from zoo.cli import main
 
 V1 = Path(__file__).with_name("v1")
@@ -103,3 +114,19 @@ def test_a_study_reports_and_takes_another_seed(cli, tmp_path):
     table = cli("study", *lines, *sweep, "--steps", 4, "--seeds", 0, 1, "--out", folder)
     assert "| gscan,noise=0.3 | 2 |" in table
     assert "| gscan,noise=0.1 | 1 |" in table
+
+
+def test_a_users_component_keeps_a_name_that_the_zoo_took_later(own_registry):
+    later = [entry for entry in registry.entries() if f"@{entry.selector}" not in NAMES]
+    assert later
+    for entry in later:
+        mine = registry.register(entry.kind, entry.name)(lambda *sizes: None)
+        registry.register(entry.kind, entry.name)(entry.target)  # As if the zoo were imported second.
+        assert registry.get(entry.selector).target is mine
+
+
+def test_sums_that_a_subclass_keeps_are_still_logged():
+    learner = experiment(*QUICK_AGENT, *SMALL_BATCH).learner(100)
+    learn = learner.algorithm.learn
+    learner.algorithm.learn = lambda unroll: learner.algorithm.totals.update(mine=3.0) or learn(unroll)
+    assert [learner.train(0, 40)["mine"] for _ in range(2)] == [3, 3]

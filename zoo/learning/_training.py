@@ -19,7 +19,7 @@ class MeanLogger(LazyLogger):
         self._values["return"].extend(log_data["returns"])
         self._values["episode_length"].extend(log_data["lens"])
         for name in ("policy_lag", "actors_replaced"):
-            if name in log_data:
+            if log_data.get(name) is not None:
                 self._values[name].append(log_data[name])
 
     def log_update_data(self, log_data: dict[str, Any], step: int) -> None:

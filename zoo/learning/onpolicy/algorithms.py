@@ -1,6 +1,7 @@
 """V-trace and recurrent PPO, as tianshou algorithms over unrolls."""
 
 import statistics
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -64,6 +65,7 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
             self._optimizers.append(optimizer)
         self.optimizer, self.objective = optimizer, objective
         self.help, self.rate_scale, self.losses = Help(), 1.0, LossGroup(policy.agent)
+        self.totals: Counter[str] = Counter()  # A subclass may add sums here, to log with the terms.
         self._terms: dict[str, Tensor] = {}  # Of the gradient step that is being put together.
         self._steps: list[dict[str, float]] = []  # The terms of each gradient step on this unroll.
 
@@ -77,7 +79,10 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
             self.learn(unroll)
             unroll = unroll._replace(features=torch.empty(0))  # The weights have moved on.
         names = self._steps[0] if self._steps else ()
-        return _SequenceStats(terms={name: statistics.fmean(s[name] for s in self._steps) for name in names})
+        terms = {name: statistics.fmean(step[name] for step in self._steps) for name in names}
+        totals, self.totals = self.totals, Counter()
+        updates = totals.pop("updates", 0) + len(self._steps) or 1
+        return _SequenceStats(terms=terms | {name: float(total) / updates for name, total in totals.items()})
 
     def replay(self, percept: Percept, state: Tensor, pointed: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The log-policy, the values, and auxiliary losses: the regularizers', and the guidance's pointing."""

@@ -1,5 +1,6 @@
 """Gathers fixed-length unrolls from a batched world."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -106,6 +107,12 @@ class _EnvsElsewhere:
         return self.count
 
 
+@dataclass(kw_only=True)
+class _UnrollStats(CollectStats):
+    policy_lag: int | None = None  # The updates between the weights that acted and those that will learn.
+    actors_replaced: int | None = None
+
+
 class SequenceCollector(BaseCollector):
     """A tianshou collector whose every `collect` leaves one whole unroll in its buffer.
 
@@ -118,6 +125,9 @@ class SequenceCollector(BaseCollector):
         super().__init__(policy, env, UnrollBuffer(len(env) * unroll))
         self.help = Help()
         self.labelers: Labelers = {}
+        self.totals: Counter[str] = (
+            Counter()
+        )  # A subclass may add its `policy_lag` and `actors_replaced` here.
         self.keeps_features = False  # For an algorithm that takes one update on each unroll, straight away.
         self.progress = 0.0  # The fraction of the run that has passed.
 
@@ -136,12 +146,15 @@ class SequenceCollector(BaseCollector):
         self.collect_step += n_step
         self.collect_episode += len(episodes)
         returns, lengths = episodes[:, 0], episodes[:, 1].astype(int)
-        return self._statistics(
-            n_collected_episodes=len(episodes), n_collected_steps=n_step, returns=returns, lens=lengths
+        totals, self.totals = self.totals, Counter()
+        return _UnrollStats(
+            n_collected_episodes=len(episodes),
+            n_collected_steps=n_step,
+            returns=returns,
+            lens=lengths,
+            policy_lag=totals.get("policy_lag"),
+            actors_replaced=totals["actors_replaced"] if "policy_lag" in totals else None,
         )
-
-    def _statistics(self, **counts: Any) -> CollectStats:
-        return CollectStats(**counts)
 
 
 class _Moment(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
-from tianshou.data import CollectStats
 
 from zoo._progress import say
 from zoo._ray import connected
@@ -29,12 +28,6 @@ class _Settings(Protocol):
     def address(self) -> str | None: ...
     @property
     def restarts(self) -> int: ...
-
-
-@dataclass(kw_only=True)
-class _RemoteStats(CollectStats):
-    policy_lag: int = 0  # The updates between the weights that acted and the one that this unroll goes into.
-    actors_replaced: int = 0
 
 
 class _Actor:
@@ -81,7 +74,6 @@ class RemoteCollector(SequenceCollector):
         self._stack = contextlib.ExitStack()
         self._ray = self._stack.enter_context(connected(settings.address, settings.count))
         self._requests: dict[Any, _Request] = {}
-        self._lag = self._replaced = 0  # Of the latest unroll.
 
     @property
     def actors(self) -> list[Any]:
@@ -102,11 +94,7 @@ class RemoteCollector(SequenceCollector):
             actor, self._version, deaths
         )
 
-    def _statistics(self, **counts: Any) -> CollectStats:
-        return _RemoteStats(**counts, policy_lag=self._lag, actors_replaced=self._replaced)
-
     def gather(self) -> tuple[Unroll, np.ndarray]:
-        self._replaced = 0
         while len(self._requests) < self._settings.count:
             self._ask(self._spawn())
         while True:
@@ -123,7 +111,7 @@ class RemoteCollector(SequenceCollector):
             except self._ray.exceptions.RayError as error:
                 self._replace(request, error)
                 continue
-            self._lag = self._version - request.version
+            self.totals["policy_lag"] += self._version - request.version
             self._ask(request.actor)
             self._version += 1
             return unroll.map(torch.tensor), episodes
@@ -135,7 +123,7 @@ class RemoteCollector(SequenceCollector):
         if request.deaths >= self._settings.restarts:
             raise ZooError(f"an actor died {request.deaths + 1} times in a row: {str(error).splitlines()[0]}")
         say("warning: an actor died; starting another")
-        self._replaced += 1
+        self.totals["actors_replaced"] += 1
         self._ask(self._spawn(), request.deaths + 1)
 
     def close(self) -> None:
