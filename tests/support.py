@@ -1,5 +1,6 @@
 """What several test files use."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -24,6 +25,15 @@ SMALL_BATCH = ["learner.vtrace.envs = 4", "learner.vtrace.unroll = 5"]
 def members(kind):
     catalog.load()
     return [entry.selector for entry in registry.entries(kind)]
+
+
+def every_task():
+    """Each registered task by name, ready to call."""
+    tasks = {selector: registry.get(selector).target for selector in members("task")}
+    mixed = [tasks["task.color_shape"], tasks["task.lift"]]
+    for selector in ("task.mixture", "task.curriculum"):
+        tasks[selector] = functools.partial(tasks[selector], tasks=mixed)
+    return tasks
 
 
 def plain_members(kind):

@@ -27,7 +27,9 @@ def on_file(path, out, *lines, steps=1):
 
 
 def signal_at(monkeypatch, update, number):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts out ignoring it.
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A shell's background job starts out ignoring it.
     real = Optimizer.step
 
     def step(self, *arguments):

@@ -3,8 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-import registry
-from support import members
+from support import every_task
 from zoo.worlds import tasks
 from zoo.worlds._solving import solved
 from zoo.worlds.base import OBJECT, PLACE
@@ -17,9 +16,9 @@ GOOD, BAD = _atlas.FIRST_OBJECT, _atlas.FIRST_OBJECT + 11
 
 
 @pytest.mark.parametrize("split", tasks.SPLITS)
-@pytest.mark.parametrize("selector", members("task"))
+@pytest.mark.parametrize("selector", every_task())
 def test_the_expert_solves_every_one_of_1000_episodes(selector, split):
-    world = GridWorld(1000, split, task=registry.get(selector).target)
+    world = GridWorld(1000, split, task=every_task()[selector])
     assert solved(world, lambda rows: world.advice(rows).argmax(1)) == 1
 
 

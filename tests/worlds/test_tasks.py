@@ -4,12 +4,11 @@ import random
 import numpy as np
 import pytest
 
-import registry
-from support import members
+from support import every_task
 from zoo.errors import ConfigError
 from zoo.worlds import tasks
 
-TASKS = {selector: registry.get(selector).target for selector in members("task")}
+TASKS = every_task()
 TASKS |= {f"negation {n}": functools.partial(tasks.Negation, words=n) for n in (40, 100)}
 TASKS |= {"lift by color": functools.partial(tasks.Lift, by="color")}
 
