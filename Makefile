@@ -15,10 +15,8 @@ run: $(NEEDS)
 
 install: $(EVERYTHING)
 
-# Many tests start a Python of their own, which bytecode speeds up. In folder order, the short files come last.
 test: $(EVERYTHING)
-	$(BIN)/python -m compileall -q zoo registry
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(EVERYTHING)
 	$(BIN)/ruff check .

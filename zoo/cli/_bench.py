@@ -1,11 +1,11 @@
-"""Measure speed and memory against plain alternatives, on one core."""
+"""Measure speed and memory against plain alternatives."""
 
 import argparse
 from pathlib import Path
 
 from zoo.errors import ZooError
 
-_PARTS = ("peer", "release", "update", "data", "grid", "training", "actors", "room", "adapters")
+_PARTS = ("peer", "release", "threads", "update", "data", "grid", "training", "actors", "room", "adapters")
 _FORMAT = 1
 
 
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     from zoo._progress import say
     from zoo._storage import write_document
-    from zoo.bench import _adapters, _agent, _gscan, _peer, _release
+    from zoo.bench import _adapters, _agent, _cores, _gscan, _peer, _release
     from zoo.bench._timing import rows
     from zoo.experiments._machine import machine, torch_settings
     from zoo.reports.terminal import aligned
@@ -37,6 +37,7 @@ def execute(arguments: argparse.Namespace) -> None:
         "data": _gscan.data(quick, arguments.data),
         "peer": _peer.peer(quick),
         "release": _release.release(quick, arguments.release),
+        "threads": _cores.threads(quick),
         "adapters": _adapters.adapters(quick),
         **{name: getattr(_agent, name)(quick) for name in ("grid", "training", "actors", "room")},
     }

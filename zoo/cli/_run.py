@@ -20,7 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from zoo.config import load_config
+    import torch
+
+    from zoo.config import Bind, load_config
+    from zoo.experiments._machine import cores
     from zoo.experiments.folder import _default_folder
     from zoo.experiments.runner import run
     from zoo.experiments.settings import overrides
@@ -30,6 +33,9 @@ def execute(arguments: argparse.Namespace) -> None:
         arguments.bind, data=arguments.data, seed=arguments.seed, steps=arguments.steps, init=arguments.init
     )
     config = load_config([*arguments.gin, *flags])
+    if any(getattr(part.entry.target, "uses_cores", False) for part in config.parts()):
+        threads = min(cores(), torch.get_num_threads())  # The latter heeds OMP_NUM_THREADS.
+        config = load_config([Bind(f"run.threads = {threads}"), *arguments.gin, *flags])
     out = arguments.out or _default_folder(Path("runs", Path(arguments.gin[0]).stem), config)
     results = run(config, out)
     print(run_table(results["metrics"], results.get("quoted"), results.get("labels")))

@@ -33,7 +33,7 @@ def _forward(
     outputs, hiddens, memories, squashed = gates.new_empty(4, *gates.shape[:2], size)
     for time, now in enumerate(gates):
         now.addmm_(torch.mul(hidden, kept[time], out=hiddens[time]), weight.T)
-        entry, forget, candidate, exit = now.split(size, dim=1)
+        entry, forget, candidate, exit = now.split_with_sizes([size] * 4, 1)
         candidate.mul_(2)
         now.sigmoid_()
         memory = (torch.mul(memory, kept[time], out=memories[time]) * forget).addcmul_(
@@ -61,7 +61,7 @@ class _Unroll(torch.autograd.Function):
         )
         entry, forget, candidate, exit = gates.chunk(4, dim=2)
         # Each gate's gradient is that of the cell state, or of the output, times a factor that is known by now.
-        of_gates = gates * (1 - gates)
+        of_gates = torch.addcmul(gates, gates, gates, value=-1)
         factors = of_gates.unflatten(2, (4, -1))
         factors[:, :, 0].mul_(candidate)
         factors[:, :, 1].mul_(memories)

@@ -154,7 +154,10 @@ class StridedVision(_Convolutional):
     def forward(self, image: Tensor) -> Tensor:
         half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
         if not half and self._tiles_exactly(image):
-            return features(self.layers[1:](self._first_by_patches(image)).permute(0, 2, 3, 1))
+            maps = self._first_by_patches(image).permute(0, 3, 1, 2)
+            for layer in itertools.islice(self.layers, 2, None):
+                maps = maps.relu_() if type(layer) is nn.ReLU else layer(maps)
+            return features(maps.permute(0, 2, 3, 1))
         pixels = image.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32, copy=True)
         with torch.autocast(image.device.type, torch.bfloat16, enabled=half):
             maps = self.layers(pixels.sub_(_TYPICAL_PIXEL).mul_(1 / _PIXEL_SPREAD))
@@ -162,19 +165,22 @@ class StridedVision(_Convolutional):
 
     def _tiles_exactly(self, image: Tensor) -> bool:
         first: Any = self.layers[0]
-        plain = type(first) is nn.Conv2d and first.kernel_size == first.stride and not hooked(self.layers)
-        return plain and image.is_cpu and not any(side % first.stride[0] for side in image.shape[1:3])
+        plain = type(first) is nn.Conv2d and type(self.layers[1]) is nn.ReLU and not hooked(self.layers)
+        plain = plain and first.kernel_size == first.stride
+        raw = image.is_cpu and image.dtype == torch.uint8 and not torch.compiler.is_compiling()
+        return plain and raw and not any(side % first.stride[0] for side in image.shape[1:3])
 
     def _first_by_patches(self, image: Tensor) -> Tensor:
-        """The first convolution as one matrix product, which a CPU does far faster on three channels."""
+        """The first convolution and its ReLU by one matrix product, which a CPU does far faster on three channels."""
         first: Any = self.layers[0]
         (batch, height, width, _), side = image.shape, first.stride[0]
-        patches = image.reshape(batch, height // side, side, width // side, side * 3).transpose(2, 3)
-        pixels = patches.to(torch.float32, copy=True, memory_format=torch.contiguous_format).sub_(
-            _TYPICAL_PIXEL
-        )
+        rows, columns = height // side, width // side
+        lines = image.contiguous().numpy().reshape(batch, rows, side, columns, side * 3)
+        whole_lines = lines.view(f"V{side * 3}")  # Moving a patch's line at once beats moving its bytes.
+        patches = whole_lines.swapaxes(2, 3).copy().view(np.uint8).reshape(-1, side * side * 3)
+        pixels = torch.from_numpy(patches).float().sub_(_TYPICAL_PIXEL)
         weight = first.weight.permute(0, 2, 3, 1).flatten(1) / _PIXEL_SPREAD
-        return nn.functional.linear(pixels.flatten(3), weight, first.bias).permute(0, 3, 1, 2)
+        return torch.addmm(first.bias, pixels, weight.T).relu_().view(batch, rows, columns, len(weight))
 
 
 @functools.cache

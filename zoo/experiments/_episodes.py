@@ -93,12 +93,12 @@ def _act(
         logits, _, state = agent.step(agent.perceive(world, rows, reward, np.full(len(rows), first)), state)
         actions = choose(agent, logits, rng)
         outcome = world.step(rows, actions)
-        for row, action, gained, _, truncated, success in zip(
+        for row, action, gained, terminated, truncated, success in zip(
             rows, actions, *(x.tolist() for x in outcome), strict=True
         ):
             episode = episodes[row]
             episode.total, episode.length = episode.total + gained, episode.length + 1
-            episode.success, episode.timed_out = success, truncated
+            episode.success, episode.timed_out = success, truncated and not terminated
             episode.actions.append(world.spaces.actions[action])
             if film:
                 episode.frames.append(world.images(np.array([row]))[0])

@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,11 @@ class Clock:
     def __init__(self) -> None:
         self.earlier = {"seconds": 0.0, "cpu_seconds": 0.0}
         self._started = (time.monotonic(), time.process_time())
+        self.helpers: Callable[[], float] = float  # The processor time of the learner's other processes.
 
     def read(self) -> dict[str, float]:
-        passed = (time.monotonic() - self._started[0], time.process_time() - self._started[1])
+        computed = time.process_time() + self.helpers()
+        passed = (time.monotonic() - self._started[0], computed - self._started[1])
         return {
             name: round(before + now, 1)
             for (name, before), now in zip(self.earlier.items(), passed, strict=True)

@@ -31,6 +31,7 @@ class Context:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     spec: Mapping[str, Any] | None = None
     inherited: Mapping[str, Any] | None = None
+    threads: int = 1
 
 
 @dataclass(frozen=True)

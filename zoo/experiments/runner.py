@@ -53,7 +53,9 @@ def _train(config: Config, settings: RunSettings, folder: RunFolder, device: tor
     source = _transfer.Source(settings.init) if settings.init and state is None else None
     inherited = json.loads(state["spec"]) if state else source.spec if source else None
     with SizeLimit():
-        experiment = settings.experiment(Context(settings.seed, device, inherited=inherited))
+        experiment = settings.experiment(
+            Context(settings.seed, device, inherited=inherited, threads=settings.threads)
+        )
     if state is not None:
         _require_same_spec(experiment, state, folder)
         _load_weights(experiment, state, folder)
@@ -64,6 +66,7 @@ def _train(config: Config, settings: RunSettings, folder: RunFolder, device: tor
             f"nothing has called {name} yet, so its bindings may do nothing" for name in config._uncalled()
         ]
         _warn([*config.warnings, *uncalled, *(warnings := experiment.warnings())])
+        clock.helpers = getattr(learner, "_helper_seconds", float)
         loop = Loop(experiment, learner, settings, folder, clock)
         folder.begin(config, init=init)
         if state is not None:

@@ -30,7 +30,7 @@ class RunSettings:
         steps: The budget: updates on a data set, or frames in a world.
         seed: Seeds the weights, the batches, the episodes and generated data.
         device: A torch device, or `'auto'` for a GPU if there is one.
-        threads: The threads that the run computes with.
+        threads: The cores that the run computes with. Unless it is set, `zoo run` gives an agent all of them.
         checkpoint_seconds: The time between checkpoints.
         evaluations: The number of points on the accuracy curve.
         quoted: Names published figures, to print beside the run's own.

@@ -67,7 +67,7 @@ class SituatedExperiment(Experiment):
         if carried is not None:
             world = functools.partial(_translated, world, carried["words"], carried["instruction_length"])
         self.world, self._agent, self._learner = world, agent, learner
-        self._episodes, self._monitored = episodes, monitored
+        self._episodes, self._monitored, self._threads = episodes, monitored, context.threads
         with contextlib.closing(world(1, "train")) as sample:
             self.model, self._at_once = agent(sample.spaces).to(context.device), sample.episodes_at_once
             self._headline, self._glyphs, self._splits = sample.headline, sample.glyphs, _splits_of(sample)
@@ -114,9 +114,8 @@ class SituatedExperiment(Experiment):
         return names
 
     def learner(self, steps: int) -> Learner:
-        return self._learner(
-            self.model, Arena(functools.partial(_training_world, self.world), self._agent, steps)
-        )
+        world = functools.partial(_training_world, self.world)
+        return self._learner(self.model, Arena(world, self._agent, steps, self._threads))
 
     def monitor(self) -> dict[str, float]:
         metrics = self.evaluate(Selection(self._followed, self._monitored)) if self._followed else {}

@@ -13,3 +13,4 @@ class Arena(NamedTuple):
     world: Callable[[int], World]  # Takes the number of episodes, and draws training instructions only.
     agent: Callable[[Spaces], Agent]
     steps: int  # The whole run's budget.
+    threads: int = 1  # How many cores a learner may spread its episodes over.

@@ -1,5 +1,6 @@
 """Runs a tianshou trainer a few updates at a time, and averages what it logs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -39,7 +40,10 @@ class MeanLogger(LazyLogger):
 
 
 class Training:
-    """`params` makes the trainer's parameters. `before(step)` precedes each collection of so many `frames`."""
+    """`params` makes the trainer's parameters. `before(step)` precedes each collection of so many `frames`.
+
+    The collector gathers one of `shares` equal parts of those frames.
+    """
 
     def __init__(
         self,
@@ -48,12 +52,14 @@ class Training:
         collector: Any,
         frames: int,
         before: Callable[[int], None],
+        shares: int = 1,
     ) -> None:
+        self._shares = shares
         self._logger, self._frames, self._before, self._started = MeanLogger(), frames, before, False
         self.trainer = algorithm.create_trainer(
             params(
                 training_collector=collector,
-                collection_step_num_env_steps=frames,
+                collection_step_num_env_steps=frames // shares,
                 training_fn=self._before_collecting,
                 logger=self._logger,
                 verbose=False,
@@ -67,7 +73,7 @@ class Training:
             self._before(start)
             self.trainer.reset()
             self._started = True
-        self._step, self.trainer.params.epoch_num_steps = start, stop - start
+        self._step, self.trainer.params.epoch_num_steps = start, math.ceil((stop - start) / self._shares)
         self.trainer.execute_epoch()
         return self._logger.means()
 

@@ -22,7 +22,9 @@ ActorsFactory = Annotated[Callable[[], Actors], Kind("actors")]
 
 @register("actors", "local")
 class LocalActors(Actors):
-    """Acts in the learner's process, with no policy lag."""
+    """Acts in the learner's process, with no policy lag. `run.threads` splits the episodes among copies of it."""
+
+    uses_cores = True  # So a run of its own takes every core, unless `run.threads` is set.
 
     def collector(self, policy: Any, arena: Arena, envs: int, unroll: int) -> Any:
         from zoo.learning.onpolicy.collector import UnrollCollector

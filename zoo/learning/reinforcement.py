@@ -7,6 +7,7 @@ from typing import Any
 
 from registry import ConfigError, Count, Fraction, NonNegative, Positive, register
 from zoo.learning._limits import check_frames
+from zoo.learning._replicas import Replicas, replica_count
 from zoo.learning.actors import ActorsFactory, Arena, LocalActors
 from zoo.learning.base import Learner
 from zoo.learning.guidance import GuidanceFactory, NoGuidance
@@ -125,12 +126,29 @@ class _OnPolicy(_PolicyGradient):
         objective = Objective(self.discount, self.trace_decay, *weights)
         self.algorithm = self._algorithm(policy, self.optimizer(self._losses.parameters()), objective)
         self.algorithm.losses = self._losses
-        self.collector = self.actors().collector(policy, arena, self.envs, self.unroll)
+        actors = self.actors()
+        count = replica_count(arena.threads, self.envs, agent.device) if type(actors) is LocalActors else 1
+        self.collector = actors.collector(policy, arena, self.envs // count, self.unroll)
         self.collector.labelers = self._losses.labelers
         params = functools.partial(OnPolicyTrainerParams, batch_size=None)
         self._training = Training(
-            self.algorithm, params, self.collector, self.steps_per_update, self._schedule
+            self.algorithm, params, self.collector, self.steps_per_update, self._schedule, count
         )
+        parameters = self._losses.parameters()
+        self._replicas = (
+            Replicas(count, self._training.run, self.algorithm, parameters) if count > 1 else None
+        )
+
+    def train(self, start: int, stop: int) -> dict[str, float]:
+        return self._replicas.train(start, stop) if self._replicas else super().train(start, stop)
+
+    def _helper_seconds(self) -> float:
+        return self._replicas.cpu_seconds if self._replicas else 0.0
+
+    def close(self) -> None:
+        if self._replicas:
+            self._replicas.close()
+        super().close()
 
     def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
         raise NotImplementedError

@@ -57,7 +57,11 @@ class WorldVectorEnv(BaseVectorEnv):
         return self.observe(rows), reward, terminated, truncated, _infos(rows, success)
 
     def observe(self, rows: np.ndarray) -> Batch:
-        return Batch(image=self._frames(rows), instruction=self.world.instructions(rows))
+        observation = (
+            Batch()
+        )  # Its constructor would inspect each array, which takes longer than a grid's step.
+        vars(observation).update(image=self._frames(rows), instruction=self.world.instructions(rows))
+        return observation
 
     def render(self, **unused: Any) -> list[np.ndarray]:
         return list(self.world.images(self.world.rows))
@@ -72,4 +76,4 @@ class WorldVectorEnv(BaseVectorEnv):
 
 def _infos(rows: np.ndarray, success: np.ndarray) -> np.ndarray:
     pairs = zip(rows.tolist(), success.tolist(), strict=True)
-    return np.array([{"env_id": row, "success": won} for row, won in pairs], dtype=object)
+    return np.fromiter(({"env_id": row, "success": won} for row, won in pairs), object, len(rows))

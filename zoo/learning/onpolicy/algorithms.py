@@ -130,13 +130,16 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
         if self.help.weight:  # Behaviour cloning on the agent's own states, as in DAgger.
             terms["expert_loss"] = -log_policy.masked_fill(~advice, -torch.inf).logsumexp(-1).mean()
             loss = loss + self.help.weight * terms["expert_loss"]
+        self._optimize(loss)
+        total, *values = torch.stack([loss, *terms.values()]).detach().tolist()  # One copy from the device.
+        self._steps.append(dict(zip(terms, values, strict=True)))
+        return total
+
+    def _optimize(self, loss: Tensor) -> None:
         if isinstance(self.optimizer, Optimizer):
             self.optimizer.step(loss, self.rate_scale)
         else:
             self.optimizer.step(loss)
-        total, *values = torch.stack([loss, *terms.values()]).detach().tolist()  # One copy from the device.
-        self._steps.append(dict(zip(terms, values, strict=True)))
-        return total
 
 
 class VTraceAlgorithm(SequenceAlgorithm):
