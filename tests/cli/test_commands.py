@@ -157,6 +157,8 @@ def test_bench_measures_every_target(cli, tmp_path):
     assert targets == [
         10,
         3.5,
+        1.5,
+        1.5,
         4,
         4,
         0.7,

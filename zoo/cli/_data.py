@@ -1,4 +1,4 @@
-"""Generate a gSCAN file, or check one against the rules."""
+"""Generate gSCAN or ReaSCAN data, or check one against the rules."""
 
 import argparse
 import json
@@ -12,13 +12,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     generate = actions.add_parser("generate", help="write a data set in the benchmark's format")
     generate.add_argument(
-        "--out", required=True, metavar="FILE", help="packed if it ends in .gz, .xz or .zip"
+        "--out",
+        required=True,
+        metavar="PATH",
+        help="packed if it ends in .gz, .xz or .zip; a folder or zip of ReaSCAN has a folder a split",
     )
     generate.add_argument("--seed", type=int, metavar="N")
     generate.add_argument("--force", action="store_true", help="replace the file if it exists")
     _options.add_config(generate, required=False)
     generate.set_defaults(action=_generate)
-    check = actions.add_parser("check", help="replay a file through the rules; exits 1 on any mismatch")
+    check = actions.add_parser(
+        "check", help="replay a file through the rules, and check its referents; exits 1 on any mismatch"
+    )
     check.add_argument("path", metavar="PATH")
     check.add_argument("--json", action="store_true")
     check.set_defaults(action=_check)
@@ -32,40 +37,69 @@ def _generate(arguments: argparse.Namespace) -> int:
     from zoo.config import Bind, load_config
     from zoo.experiments.settings import overrides
     from zoo.worlds.gscan.writer import write_dataset
+    from zoo.worlds.reascan._writer import release_parts, write_reascan
 
-    out = Path(arguments.out).expanduser()
-    if out.is_dir():
-        out /= "dataset.txt"
-    if out.exists() and not arguments.force:
-        raise ZooError(f"{out} exists; add --force to replace it")
     base = Bind("run.experiment = @experiment.gscan\nrun.steps = 1", "defaults")
     config = load_config([base, *arguments.gin, *overrides(arguments.bind, seed=arguments.seed)])
     if (source := config.find("data")) is None:
         raise ConfigError("this config has a world, not a data set; give a gSCAN config")
+    out = Path(arguments.out).expanduser()
+    _refuse_to_replace([out / "dataset.txt" if out.is_dir() else out], arguments.force)
     with config._active():
         dataset = source.factory()(config.root.factory()().seed).load()
-    write_dataset(dataset, out)
+    if dataset._has_clauses():
+        _refuse_to_replace([out / name for name in release_parts(dataset)], arguments.force)
+        write_reascan(dataset, out)
+    else:
+        write_dataset(dataset, out := out / "dataset.txt" if out.is_dir() else out)
     print(f"wrote {sum(map(len, dataset.splits.values())):,} examples to {out}")
     return 0
 
 
+def _refuse_to_replace(files: list[Path], force: bool) -> None:
+    if not force and (existing := [file for file in files if file.exists()]):
+        raise ZooError(f"{existing[0]} exists; add --force to replace it")
+
+
 def _check(arguments: argparse.Namespace) -> int:
+    import numpy as np
+
     from zoo.worlds.gscan._audit import also_in_train
     from zoo.worlds.gscan.reader import File
     from zoo.worlds.gscan.simulator import mismatches
+    from zoo.worlds.reascan._parser import check_referents
 
     dataset = File(path=arguments.path).load()
     repeated = also_in_train(dataset)
     wrong = {name: mismatches(dataset, name) for name in dataset.splits}
+    referents = check_referents(dataset)
+    ambiguous = {name: len(rows) for name, (rows, _) in referents.items() if len(rows)}
+    unparsed = {name: count for name, (_, count) in referents.items() if count}
+    if "location_preps" not in dataset.header:  # The generator of Qiu et al. leaves some commands ambiguous.
+        wrong = {name: np.union1d(rows, referents[name][0]) for name, rows in wrong.items()}
     counts = {
         name: {"examples": len(dataset.splits[name]), "mismatches": len(rows)} for name, rows in wrong.items()
     }
     if arguments.json:
-        print(json.dumps({"splits": counts, "also_in_train": repeated}))
+        print(
+            json.dumps(
+                {
+                    "splits": counts,
+                    "also_in_train": repeated,
+                    "not_only_referent": ambiguous,
+                    "unparsed": unparsed,
+                }
+            )
+        )
     else:
         for name, rows in wrong.items():
             first = f"  (the first is example {rows[0]})" if len(rows) else ""
-            seen = f"  {repeated[name]:,} also in train" if repeated.get(name) else ""
+            notes = {
+                "also in train": repeated,
+                "whose target is not the only referent": ambiguous,
+                "of another grammar, with referents unchecked": unparsed,
+            }
+            seen = "".join(f"  {found[name]:,} {note}" for note, found in notes.items() if found.get(name))
             print(
                 f"{name:16}{counts[name]['examples']:>10,} examples{len(rows):>10,} mismatches{first}{seen}"
             )

@@ -21,14 +21,36 @@ class Grounded(NamedTuple):
 
 
 class Grounding(nn.Module):
-    """Built from `(vocabulary, attributes)`. The order of the objects must not matter."""
+    """Built from `(vocabulary, attributes)`. The order of the objects must not matter.
+
+    A class that sets `spatial` is given a fourth tensor, `objects`: `[batch, objects, 5]` of each one's shape id,
+    color id, size, row and column as the episode starts.
+    """
+
+    spatial = False
+    hard = False
 
     def forward(self, words: Tensor, attributes: Tensor, present: Tensor) -> Grounded:
         """Takes `[batch, words]`, `[batch, objects, attributes]` and the mask `[batch, objects]`."""
         raise NotImplementedError
 
+    def _attend(self, scores: Tensor) -> Tensor:
+        if self.hard and not self.training:  # Ties share the attention, so the objects' order cannot matter.
+            scores = scores.masked_fill(scores < scores.amax(1, keepdim=True), MASKED)
+        return scores.softmax(1)
+
 
 GroundingFactory = Annotated[Callable[[int, int], Grounding], Kind("grounding")]
+
+
+def _ground(
+    grounding: Grounding, words: Tensor, attributes: Tensor, present: Tensor, objects: Tensor | None
+) -> Grounded:
+    if not getattr(grounding, "spatial", False):
+        return grounding(words, attributes, present)
+    if objects is None:
+        raise ValueError(f"{type(grounding).__name__} needs to know where the objects are; pass `objects`")
+    return grounding(words, attributes, present, objects)
 
 
 @register("grounding", "attention")
@@ -64,9 +86,7 @@ class GroundingModule(Grounding):
     def forward(self, words: Tensor, attributes: Tensor, present: Tensor) -> Grounded:
         keywords = self.command(words)
         scores = self._scores(keywords.values.flatten(1), attributes, present).masked_fill(~present, MASKED)
-        if self.hard and not self.training:  # Ties share the attention, so the objects' order cannot matter.
-            scores = scores.masked_fill(scores < scores.amax(1, keepdim=True), MASKED)
-        return Grounded(scores.softmax(1), keywords.attention)
+        return Grounded(self._attend(scores), keywords.attention)
 
     def _keys(self, attributes: Tensor, present: Tensor) -> Tensor:
         """`[batch, objects, queries * attributes]`: a regularized copy of the attributes for each query."""

@@ -23,10 +23,12 @@ from zoo.learning.protocols.base import ProtocolFactory
 from zoo.learning.supervised import Lessons, Supervised
 from zoo.worlds.gscan import _audit
 from zoo.worlds.gscan.dataset import (
+    _REASCAN_LABELS,
     COLOR,
     ROW,
     SHAPE,
     SIZE,
+    SPLIT_LABELS,
     SPLIT_LETTERS,
     DataFactory,
     Dataset,
@@ -135,16 +137,18 @@ class GscanExperiment(Experiment):
         return found + list(_audit.leaks(self.dataset, self._training) if self._transforms else ())
 
     def is_benchmark(self, splits: Collection[str]) -> bool:
+        if self.dataset._is_reascan():
+            return set(splits) <= self.dataset.labels().keys()
         length_task = len(self.dataset.splits.get("target_lengths", ())) > 0
-        return self.dataset.is_gscan() and all(name.startswith("length_") == length_task for name in splits)
+        known = all(name.startswith("length_") if length_task else name in SPLIT_LABELS for name in splits)
+        return self.dataset.is_gscan() and known
 
     @staticmethod
     def split_names(settings: Mapping[str, Any]) -> Mapping[str, str]:
         names = [name for name in settings["data"](0).split_names() if name != "train"]
         names += _length_bins(sorted(settings["length_bins"]))
-        return {letter: name for letter, name in SPLIT_LETTERS.items() if name in names} | {
-            n: n for n in names
-        }
+        short = SPLIT_LETTERS | {name.upper(): name for name in _REASCAN_LABELS}
+        return {letter: name for letter, name in short.items() if name in names} | {n: n for n in names}
 
     @staticmethod
     def metric_names(settings: Mapping[str, Any]) -> Collection[str]:

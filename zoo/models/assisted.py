@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from registry import register
-from zoo.components.grounding import Grounded, GroundingFactory, GroundingModule
+from zoo.components.grounding import Grounded, GroundingFactory, GroundingModule, _ground
 from zoo.components.prediction import PredictionFactory, PredictionModule, _predict, _read_once
 
 
@@ -37,10 +37,15 @@ class AssistedModel(nn.Module):
     ) -> None:
         super().__init__()
         self.grounding = grounding(vocabulary, attributes)
+        self.spatial = getattr(self.grounding, "spatial", False)  # Whether it must be given the `objects`.
         self.prediction = prediction(vocabulary, 2, 1, classes)
 
-    def read(self, words: Tensor, attributes: Tensor, present: Tensor) -> Reading:
-        return Reading(self.grounding(words, attributes, present), _read_once(self.prediction, words))
+    def read(
+        self, words: Tensor, attributes: Tensor, present: Tensor, objects: Tensor | None = None
+    ) -> Reading:
+        return Reading(
+            _ground(self.grounding, words, attributes, present, objects), _read_once(self.prediction, words)
+        )
 
     def forward(
         self,
@@ -50,12 +55,15 @@ class AssistedModel(nn.Module):
         positions: Tensor,
         first: Tensor,
         teaches_grounding: Tensor | None = None,
+        objects: Tensor | None = None,
     ) -> tuple[Tensor, ...]:
         """`positions` is `[batch, objects, 2]` in the agent's frame, and `first` is `[batch, 1]`.
 
         `teaches_grounding` is `[batch]`. Where it is false, no gradient reaches the grounding module.
         """
-        grounded, keywords = self.read(words, attributes, present)
+        grounded, keywords = self.read(
+            words, attributes, present, **({"objects": objects} if self.spatial else {})
+        )
         seen = grounded.select(positions)
         if teaches_grounding is not None:
             seen = seen.where(teaches_grounding[:, None], seen.detach())

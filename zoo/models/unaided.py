@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, register
-from zoo.components.grounding import Grounded, GroundingFactory, GroundingModule
+from zoo.components.grounding import Grounded, GroundingFactory, GroundingModule, _ground
 from zoo.components.prediction import PredictionFactory, PredictionModule, _predict, _read_once
 from zoo.components.transducer import SlotTransducer, TransducerFactory
 from zoo.worlds.gscan.rules import LEFT, RIGHT, STAY, TURNS, VERBS, WALK
@@ -62,6 +62,7 @@ class UnaidedModel(nn.Module):
         super().__init__()
         self.max_repeats = max_repeats
         self.grounding = grounding(vocabulary, attributes)
+        self.spatial = getattr(self.grounding, "spatial", False)  # Whether it must be given the `objects`.
         self.direction = direction(vocabulary, 2, 1, [len(TURNS)])
         self.action = action(vocabulary, 2 + len(_NEIGHBOURS), 0, [STOP + 1])
         self.repeat = repeat(vocabulary, attributes, 0, [max_repeats])
@@ -74,8 +75,8 @@ class UnaidedModel(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
-    def read(self, words: Tensor, attributes: Tensor, present: Tensor) -> Plan:
-        grounded = self.grounding(words, attributes, present)
+    def read(self, words: Tensor, attributes: Tensor, present: Tensor, objects: Tensor | None = None) -> Plan:
+        grounded = _ground(self.grounding, words, attributes, present, objects)
         target = grounded.select(attributes.float())
         (repeats,) = self.repeat(words, target, target[:, :0])
         direction, action = _read_once(self.direction, words), _read_once(self.action, words)
@@ -86,7 +87,8 @@ class UnaidedModel(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The logits of the next move's direction and action.
 
-        `positions` is `[batch, objects, 2]` and `walls` is `[batch, 4]`, both in the agent's frame.
+        `present` marks the objects that block a push. `positions` is `[batch, objects, 2]` and `walls` is
+        `[batch, 4]`, both in the agent's frame.
         """
         ahead, right = positions.unsqueeze(1).unbind(-1)
         adjacent = (

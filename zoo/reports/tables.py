@@ -91,7 +91,9 @@ def scores(records: Records, table: Table) -> Scores:
     every_run = [run for runs in conditions.values() for run in runs]
     labels = _labels(every_run)
     for key in table.quoted if all(run.get("benchmark", True) for run in every_run) else ():
-        add_quote(key)
+        row = quote(key, table.metric)
+        if row and not (labels and set(row.figures) - {*labels, *measured}):  # Not another benchmark's.
+            add_quote(key)
     columns = {split: labels.get(split, split).partition(": ")[0] for split in splits}
     chance = {split: [100 * level for level in values(every_run, split, "chance")] for split in splits}
     return Scores(

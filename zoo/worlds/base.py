@@ -3,17 +3,19 @@
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 from registry import ConfigError, Kind, suggest
 from zoo._vocabulary import Vocabulary
 from zoo.errors import ZooError
+from zoo.worlds.starts import FullStarts, StartsFactory
 from zoo.worlds.tasks import SPLITS, Goal, Task, Trial
 
 OBJECT, PLACE = 1, 2  # What an expert can point at.
 EXPERT = "an expert's guidance"  # What a setting of the expert `Needs`.
+_Pointing = Literal["wanted", "named"]
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,7 @@ class TaskWorld(World):
         size: tuple[int, int],
         actions: Sequence[str],
         atlas: np.ndarray | None = None,
+        starts: StartsFactory = FullStarts,
     ) -> None:
         if split not in SPLITS:
             raise ConfigError(f"unknown split {split!r}{suggest(split, SPLITS)}")
@@ -181,10 +184,18 @@ class TaskWorld(World):
         self._encoded = {goal.text: self.spaces.encode(goal.text) for goal in self._goals}
         self._instructions = np.zeros((count, self.spaces.instruction_length), dtype=np.int64)
         self._asked: Goal | None = None
+        self._starts = starts()
 
     def stage(self, row: int, trial: Trial) -> None:
         """Lay out one episode."""
         raise NotImplementedError
+
+    def _level(self) -> float:
+        """How hard the next episode starts. Only a learner sets the progress, so evaluation has the full task."""
+        return 1.0 if self.task.progress is None else self._starts.level(self.task.progress, self.rng)
+
+    def _negated(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([bool((goal := self._meanings[row]) and goal.negated) for row in rows.tolist()], bool)
 
     def reset(self, rows: np.ndarray) -> None:
         for row in rows.tolist():

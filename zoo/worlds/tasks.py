@@ -203,6 +203,8 @@ class Negation(Task):
         positives: The plain instructions in training for each negated one. The paper states no ratio. At 1, a
             name says nothing about which object to go to until negation is learned too, and learning stalls.
         colors: The colors that objects come in.
+        trained: Objects of which training negates the first `words`. None takes the paper's.
+        held_out: The objects that only the test negates.
     """
 
     def __init__(
@@ -211,17 +213,21 @@ class Negation(Task):
         words: Literal[6, 40, 100] = 6,
         positives: Annotated[int, Range(1, 100)] = 3,
         colors: Sequence[str] = things.COLORS,
+        trained: Sequence[str] | None = None,
+        held_out: Sequence[str] = things.NEVER_NEGATED,
     ) -> None:
         def negated(shapes: Sequence[str]) -> list[Goal]:
             return [Goal(f"find a not {shape}", "find", shape, negated=True) for shape in shapes]
 
-        trained = things.NEGATED[words][:words]
-        shapes = (*trained, *things.NEVER_NEGATED)
+        trained = (things.NEGATED[words] if trained is None else trained)[:words]
+        if len(trained) < words:
+            raise ConfigError(f"negation with {words} words needs as many trained objects, not {len(trained)}")
+        shapes = (*trained, *held_out)
         super().__init__(
             shapes,
             colors,
             [*[_simple("find", shapes)] * positives, negated(trained)],
-            negated(things.NEVER_NEGATED),
+            negated(held_out),
         )
 
 

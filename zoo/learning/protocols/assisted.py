@@ -67,9 +67,8 @@ class Assisted(Protocol):
             first = self.tensor(facts[:, 3:4].astype(np.float32))
             inputs = [*self.scene(encoder, split.phrase[examples], objects), positions, first]
             # A row that is there for one output says nothing about which object is meant.
-            logits = (
-                self.model(*inputs) if counted.all() else self.model(*inputs, self.tensor(counted.min(1)))
-            )
+            inputs += [] if counted.all() else [self.tensor(counted.min(1))]
+            logits = self.model(*inputs, **self._whereabouts(objects))
             labels = self.tensor(np.ascontiguousarray(np.where(counted, facts[:, 4:], IGNORED).T))
             # Classes go on a middle axis, where softmax is vectorised over the batch.
             losses = [
@@ -90,7 +89,10 @@ class Assisted(Protocol):
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         scene = self.scene(encoder, split.phrase, split.objects)
-        reading, reads_once = self.model.read(*scene), runs_as(self.model, AssistedModel)
+        reading, reads_once = (
+            self.model.read(*scene, **self._whereabouts(split.objects)),
+            runs_as(self.model, AssistedModel),
+        )
         grounded = reading.grounded
         world, active = Simulator(dataset, split), np.arange(len(split))
         repeats = np.zeros(len(split), dtype=np.int64)
@@ -103,7 +105,8 @@ class Assisted(Protocol):
                 seen = (grounded.objects[rows, None] @ positions).squeeze(1)
                 logits = _predict(self.model.prediction, reading.keywords[rows], seen, first)
             else:
-                logits = self.model(*(field[rows] for field in scene), positions, first)
+                where = self._whereabouts(split.objects[active])
+                logits = self.model(*(field[rows] for field in scene), positions, first, **where)
             direction, action, style = (one.cpu().numpy().argmax(1) for one in logits)
             record.append(np.full(len(split), -1))
             record[-1][active] = np.where(action == _STOP, -1, (style * 4 + direction) * 4 + action)

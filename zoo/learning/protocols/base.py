@@ -80,6 +80,10 @@ class Protocol:
         words, attributes = self.tensor(encoder.words[phrases]), self.tensor(encoder.attributes(objects))
         return words, attributes, self.tensor(objects[..., SIZE] > 0)
 
+    def _whereabouts(self, objects: np.ndarray) -> dict[str, Tensor]:
+        """The further keyword of a model that sees where objects are."""
+        return {"objects": self.tensor(objects)} if getattr(self.model, "spatial", False) else {}
+
     def _build(self, factory: Callable[..., nn.Module], members: tuple[str, ...], *sizes: Any) -> Any:
         """Build any model that takes this protocol's sizes, and has the `members` that it uses."""
         arguments = (self.lexicon.vocabulary, self.lexicon.attributes, *sizes)

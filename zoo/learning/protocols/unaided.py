@@ -8,18 +8,19 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from registry import Kind, Sense, register
+from registry import Kind, NonNegative, Sense, register
 from zoo.errors import DataError
 from zoo.learning.protocols._moves import Parse, read_moves, settle
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
 from zoo.learning.samplers import Draw
 from zoo.learning.supervised import Lessons
 from zoo.models.unaided import FILLERS, STOP, UnaidedModel
-from zoo.worlds.gscan.dataset import Dataset, Split, pad
+from zoo.worlds.gscan.dataset import ROW, Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import TURNS, WALK, Manner, Rules
-from zoo.worlds.gscan.simulator import Answers, Simulator, egocentric, wall_distances
+from zoo.worlds.gscan.simulator import Answers, Simulator, _solid, egocentric, wall_distances
 
+_LEAST_ATTENTION = 1e-30  # Keeps its logarithm finite.
 _ModelFactory = Annotated[Callable[[int, int], nn.Module], Kind("model"), Sense("unaided")]
 
 
@@ -44,12 +45,22 @@ class Unaided(Protocol):
     Args:
         model: Any module that is built as `model.unaided` is, and has its `forward`, `read`, `speak`,
             `max_repeats` and `manner.slots`.
+        arrival_weight: The weight of a loss that draws the grounding to the cell at which a demonstration stops
+            walking. At 0, it learns only through the moves.
     """
 
     model: UnaidedModel
 
-    def __init__(self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = UnaidedModel) -> None:
+    def __init__(
+        self,
+        lexicon: Lexicon,
+        rules: Rules,
+        *,
+        model: _ModelFactory = UnaidedModel,
+        arrival_weight: NonNegative = 0.0,
+    ) -> None:
         super().__init__(lexicon, rules)
+        self._arrival_weight = arrival_weight
         self.model = self._build(model, ("read", "speak", "max_repeats", "manner.slots"))
 
     def lessons(self, dataset: Dataset, split: Split) -> Lessons:
@@ -71,6 +82,7 @@ class Unaided(Protocol):
                 "file its `rules`"
             )
 
+        arrivals = _arrivals(steps)
         offsets = np.cumsum([0, len(TURNS), STOP + 1, self.model.max_repeats], dtype=np.int32)
         labels = np.stack([steps.direction, steps.action, steps.repeats - 1, pattern[case[steps.example]]], 1)
         labels = np.where(labels >= 0, labels + offsets, -1)
@@ -78,13 +90,12 @@ class Unaided(Protocol):
         def loss(draw: Draw) -> Tensor:
             rows, counted = draw
             batch = _Steps(*(array[rows] for array in steps))
-            words, attributes, present = self.scene(
-                encoder, split.phrase[batch.example], split.objects[batch.example]
-            )
-            plan = self.model.read(words, attributes, present)
+            objects = split.objects[batch.example]
+            scene = self.scene(encoder, split.phrase[batch.example], objects)
+            plan, solid = self.model.read(*scene, **self._whereabouts(objects)), _solid(dataset, objects)
             view = (egocentric(batch.agent, batch.cells), wall_distances(batch.agent, dataset.grid_size))
             logits = self.model(
-                plan, present, *map(self.tensor, view), self.tensor(batch.first)[:, None].float()
+                plan, *map(self.tensor, (solid, *view)), self.tensor(batch.first)[:, None].float()
             )
             wanted = np.where(counted & (labels[rows] >= 0), labels[rows] - offsets, IGNORED).T[:3]
             total = sum(
@@ -92,6 +103,10 @@ class Unaided(Protocol):
                 for one, label in zip((*logits, plan.repeats), wanted, strict=True)
             )
             spelt = (plan.manner * spellings[self.tensor(pattern[case[batch.example]])]).sum((1, 2, 3))
+            if self._arrival_weight:
+                there = solid & (objects[..., ROW:] == arrivals[batch.example, None]).all(-1)
+                found = (plan.grounded.objects * self.tensor(there)).sum(1).clamp(min=_LEAST_ATTENTION)
+                total = total - self._arrival_weight * found.log() @ self.tensor(counted).all(1).float()
             return (total - (spelt * self.tensor(counted[:, 3])).sum()) / len(rows)
 
         return Lessons(labels, loss)
@@ -114,8 +129,11 @@ class Unaided(Protocol):
         return self.tensor(spellings)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
-        words, attributes, present = self.scene(encoder, split.phrase, split.objects)
-        plan = self.model.read(words, attributes, present)
+        scene, solid = (
+            self.scene(encoder, split.phrase, split.objects),
+            self.tensor(_solid(dataset, split.objects)),
+        )
+        plan = self.model.read(*scene, **self._whereabouts(split.objects))
         world, active = Simulator(dataset, split), np.arange(len(split))
         said: list[list[int]] = [[] for _ in active]
         for move in range(4 * dataset.grid_size):
@@ -124,7 +142,7 @@ class Unaided(Protocol):
                 self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32)),
             )
             positions, walls = map(self.tensor, world.view(active))
-            tokens = self.model.speak(plan.take(rows), present[rows], positions, walls, first).cpu().numpy()
+            tokens = self.model.speak(plan.take(rows), solid[rows], positions, walls, first).cpu().numpy()
             spoken = tokens >= 0
             for column in np.flatnonzero(spoken.any(0)):
                 world.step(active[spoken[:, column]], tokens[spoken[:, column], column])
@@ -135,6 +153,13 @@ class Unaided(Protocol):
                 break
         answers = Answers([tuple(tokens) for tokens in said], np.arange(len(split)))
         return Attempts(answers, plan.grounded.objects.cpu().numpy(), plan.grounded.words.cpu().numpy())
+
+
+def _arrivals(steps: _Steps) -> np.ndarray:
+    """`[examples, 2]`: the cell at which each demonstration first does something other than walk."""
+    rows = np.flatnonzero(steps.action != WALK)
+    earliest = rows[np.unique(steps.example[rows], return_index=True)[1]]
+    return steps.agent[earliest, :2]
 
 
 def _replay(dataset: Dataset, split: Split, readings: list[Parse], case: np.ndarray) -> _Steps:

@@ -70,8 +70,9 @@ def view(
 
 @compiler()
 def point(
-    roles: np.ndarray, states: np.ndarray, rows: np.ndarray, window: int, scrolling: bool
+    roles: np.ndarray, states: np.ndarray, rows: np.ndarray, meant: np.ndarray, window: int, scrolling: bool
 ) -> np.ndarray:
+    """`meant` has, for each row, the role of the objects to point at."""
     marks = np.zeros((len(rows), window, window), dtype=np.uint8)
     for i, env in enumerate(rows):
         state = states[env]
@@ -79,7 +80,7 @@ def point(
         for y in range(max(top, 0), min(top + window, SIDE)):
             for x in range(max(left, 0), min(left + window, SIDE)):
                 role = state[LOAD_ROLE] if y == state[ROW] and x == state[COLUMN] else roles[env, y, x]
-                marks[i, y - top, x - left] = OBJECT * (role == RIGHT) + PLACE * (role == RIGHT_PLACE)
+                marks[i, y - top, x - left] = OBJECT * (role == meant[i]) + PLACE * (role == RIGHT_PLACE)
     return marks
 
 

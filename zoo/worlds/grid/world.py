@@ -1,6 +1,7 @@
 """Many grid episodes, held in arrays."""
 
 import itertools
+import random
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -8,13 +9,16 @@ from typing import Annotated, Literal
 import numpy as np
 
 from registry import ConfigError, Count, Needs, Range, register
-from zoo.worlds.base import EXPERT, Outcome, TaskWorld
+from zoo.worlds.base import EXPERT, Outcome, TaskWorld, _Pointing
 from zoo.worlds.grid import _kernels as kernels
 from zoo.worlds.grid._atlas import BED, FIRST_OBJECT, GLYPH_SIDE, MAX_GLYPHS, TRAY, build_atlas
+from zoo.worlds.starts import FullStarts, StartsFactory
 from zoo.worlds.tasks import PutFew, TaskFactory, Trial
 
 ACTIONS = ("UP", "DOWN", "LEFT", "RIGHT")
 _RECEPTACLES = {"bed": BED, "tray": TRAY}
+_CELLS = np.indices((kernels.SIDE, kernels.SIDE)).reshape(2, -1).T
+_STEPS = abs(_CELLS[:, None] - _CELLS).sum(2)  # Between each pair of cells.
 
 
 @register("world", "grid")
@@ -29,6 +33,8 @@ class GridWorld(TaskWorld):
         visible_agent: Whether the agent shows behind the object that it carries.
         time_limit: The steps after which an episode is cut off.
         clairvoyant: Whether the expert gives directions to a goal that is out of view.
+        starts: A curriculum over the starts of training episodes.
+        pointing: Which object is pointed at under "not": the one to go to, or the one that is named.
     """
 
     def __init__(
@@ -43,6 +49,8 @@ class GridWorld(TaskWorld):
         visible_agent: bool = False,
         time_limit: Count = 40,
         clairvoyant: Annotated[bool, Needs(EXPERT)] = True,
+        starts: StartsFactory = FullStarts,
+        pointing: _Pointing = "wanted",
     ) -> None:
         if view not in ("fixed", "scrolling"):
             raise ConfigError(f"world.grid.view must be 'fixed' or 'scrolling', not {view!r}")
@@ -52,7 +60,8 @@ class GridWorld(TaskWorld):
             raise ConfigError(f"world.grid.window must be odd, and at least 9 in a fixed view; got {window}")
         self._sight = self._window // 2 if self._scrolling and not clairvoyant else kernels.SIDE
         chosen = task()
-        super().__init__(count, split, chosen, (self._window * tile,) * 2, ACTIONS)
+        super().__init__(count, split, chosen, (self._window * tile,) * 2, ACTIONS, starts=starts)
+        self._points_at_named = pointing == "named"
         self._tile, self._visible_agent = tile, visible_agent
         self.keep_glyphs(())
         self._tiles = np.zeros((count, kernels.SIDE, kernels.SIDE), dtype=np.int16)
@@ -79,8 +88,9 @@ class GridWorld(TaskWorld):
             (_RECEPTACLES[name], kernels.WRONG_PLACE + (name == goal.receptacle))
             for name in self.task.receptacles_in(trial)
         ]
+        level = self._level()
         while True:
-            start, *cells = self.rng.sample(range(len(tiles)), len(items) + 1)
+            start, *cells = _draw_cells(len(items), level, self.rng)
             tiles[:] = roles[:] = 0
             for cell, (tile, role) in zip(cells, items, strict=True):
                 tiles[cell], roles[cell] = tile, role
@@ -104,4 +114,17 @@ class GridWorld(TaskWorld):
         return kernels.advise(self._roles, self._states, self.rows[rows], self._sight)
 
     def pointed(self, rows: np.ndarray) -> np.ndarray:
-        return kernels.point(self._roles, self._states, self.rows[rows], self._window, self._scrolling)
+        rows = self.rows[rows]
+        roles = np.where(self._negated(rows) & self._points_at_named, kernels.WRONG, kernels.RIGHT)
+        return kernels.point(self._roles, self._states, rows, roles, self._window, self._scrolling)
+
+
+def _draw_cells(things: int, level: float, rng: random.Random) -> list[int]:
+    """The agent's cell, then those of the things. Under level 1 they are drawn from the cells nearest to it."""
+    if level == 1:
+        return rng.sample(range(len(_STEPS)), things + 1)
+    start, fewest = rng.randrange(len(_STEPS)), 2 * things
+    nearest = min(round(fewest + level**2 * (len(_STEPS) - fewest)), len(_STEPS) - 1)
+    steps = _STEPS[start]
+    near = np.flatnonzero((steps > 0) & (steps <= np.sort(steps)[nearest]))
+    return [start, *rng.sample(near.tolist(), things)]

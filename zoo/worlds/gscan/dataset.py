@@ -29,6 +29,16 @@ SPLIT_LABELS = {
 }
 SPLIT_LETTERS = {label[0]: name for name, label in SPLIT_LABELS.items()}
 SPLIT_ORDER = ("train", "dev", *SPLIT_LABELS, "target_lengths")
+_REASCAN_LABELS = {
+    "test": "test: Random",
+    "a1": "A1: Yellow squares",
+    "a2": "A2: Red squares",
+    "a3": "A3: Small cylinders",
+    "b1": "B1: New sets of objects",
+    "b2": "B2: New pair of relations",
+    "c1": "C1: Three clauses",
+    "c2": "C2: Nested clauses",
+}
 
 
 class Phrase(NamedTuple):
@@ -105,11 +115,13 @@ class Dataset:
     origin: str = "data"  # What errors and records call it.
 
     def own_name(self, name: str) -> str:
+        if name not in self.splits and name.lower() in _REASCAN_LABELS:
+            return name.lower()
         return name if name in self.splits else SPLIT_LETTERS.get(name.upper(), name)
 
     def labels(self) -> dict[str, str]:
         """What the benchmark calls the splits, if this is its data."""
-        return SPLIT_LABELS if self.is_gscan() else {}
+        return SPLIT_LABELS if self.is_gscan() else _REASCAN_LABELS if self._is_reascan() else {}
 
     def split(self, name: str) -> Split:
         """A split that has examples. gSCAN's may also be named by their letters."""
@@ -139,6 +151,14 @@ class Dataset:
         """Whether it has some of gSCAN's held-out splits, and none that gSCAN lacks."""
         filled = {name for name, split in self.splits.items() if len(split)}
         return filled <= set(SPLIT_ORDER) and not filled <= {"train", "dev", "test"}
+
+    def _is_reascan(self) -> bool:
+        filled = {name for name, split in self.splits.items() if len(split)} - {"train", "dev", "test"}
+        return self._has_clauses() and bool(filled) and filled <= _REASCAN_LABELS.keys()
+
+    def _has_clauses(self) -> bool:
+        """Whether its grammar is ReaSCAN's, by its header or by the forms of its commands."""
+        return "relation_clauses" in self.header or any(p.derivation.startswith("$OBJ") for p in self.phrases)
 
     def require_targets(self, name: str) -> None:
         if (missing := np.flatnonzero(self.splits[name].target < 0)).size:

@@ -16,6 +16,7 @@ from zoo._progress import Progress, say
 from zoo.errors import DataError
 from zoo.worlds.gscan._cache import cached
 from zoo.worlds.gscan._containers import locate, split_member, text_chunks
+from zoo.worlds.gscan._release import merge, release_files
 from zoo.worlds.gscan.dataset import (
     COLOR,
     MAX_GRID_SIZE,
@@ -48,6 +49,8 @@ def _digest(path: str) -> str:
 class File(DataSource):
     """A gSCAN or ReaSCAN file: `dataset.txt`, its folder, or a zip, gz or xz of it.
 
+    ReaSCAN's release, as a folder or a zip, is one data set with the splits `a1` to `c2`.
+
     Args:
         path: Where it is.
     """
@@ -57,13 +60,16 @@ class File(DataSource):
     path: Annotated[str, InputFile(_digest)]
 
     def load(self) -> Dataset:
-        if (file := locate(Path(self.path).expanduser())) != Path(self.path).expanduser():
+        path = Path(self.path).expanduser()
+        if not release_files(path) and (file := locate(path)) != path:
             say(f"reading {file}")
-        return load_dataset(file)
+        return load_dataset(path)
 
 
 def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     """Read a data file through the cache."""
+    if files := release_files(Path(path).expanduser()):
+        return merge({name: load_dataset(file) for name, file in files.items()}, os.fspath(path))
     file = locate(Path(path).expanduser())
     key = _fingerprint(file)
 

@@ -40,6 +40,12 @@ def wall_distances(agent: np.ndarray, grid_size: int) -> np.ndarray:
     return np.take_along_axis(compass, (heading[:, None] + np.arange(4)) % 4, axis=1)
 
 
+def _solid(dataset: Dataset, objects: np.ndarray) -> np.ndarray:
+    """`[..., 5]` -> `[...]`: the objects that block a push."""
+    hollow = np.array([shape == _HOLLOW for shape in dataset.shapes] or [False])
+    return (objects[..., SIZE] > 0) & ~hollow[objects[..., SHAPE]]
+
+
 class Simulator:
     """The changing state of a split's scenes. Methods take the `rows` to act on."""
 
@@ -48,8 +54,7 @@ class Simulator:
         self.agent = split.agent.astype(np.int16)
         self.cells = split.objects[..., ROW : COLUMN + 1].astype(np.int16)
         self._present = split.objects[..., SIZE] > 0
-        hollow = np.array([shape == _HOLLOW for shape in dataset.shapes] or [False])
-        self._solid = self._present & ~hollow[split.objects[..., SHAPE]]
+        self._solid = _solid(dataset, split.objects)
         self.heavy = np.isin(split.objects[..., SIZE], dataset.rules.heavy_sizes)
         self._straining = np.zeros(len(split), dtype=bool)
 

@@ -79,14 +79,25 @@ class Formatter:
 
 def write_dataset(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Write one example a line. A name that ends in `.gz`, `.xz` or `.zip` is packed accordingly."""
+    _write_file(dataset, Path(path), Formatter(dataset))
+
+
+def _write_file(dataset: Dataset, path: Path, formatter: Formatter) -> None:
+    with contextlib.ExitStack() as stack:
+        _write(
+            dataset,
+            _packed(stack.enter_context(atomic(path)), path.suffix.lower(), stack),
+            formatter,
+            path.name,
+        )
+
+
+def _write(dataset: Dataset, file: IO[bytes], formatter: Formatter, file_name: str) -> None:
     header = {"grid_size": dataset.grid_size, **dataset.header}
     if dataset.rules != Rules():
         header["rules"] = dataset.rules.to_json()
-    formatter, encode, done = Formatter(dataset), msgspec.json.encode, 0
-    with contextlib.ExitStack() as stack:
-        file = _packed(stack.enter_context(atomic(Path(path))), Path(path).suffix.lower(), stack)
-        total = sum(map(len, dataset.splits.values()))
-        progress = stack.enter_context(Progress(f"writing {Path(path).name}", total, "examples"))
+    encode, done = msgspec.json.encode, 0
+    with Progress(f"writing {file_name}", sum(map(len, dataset.splits.values())), "examples") as progress:
         file.write(encode(header)[:-1] + b',"examples":{')
         for number, (name, split) in enumerate(dataset.splits.items()):
             file.write(b"," * (number > 0) + b"\n" + encode(name) + b":[")

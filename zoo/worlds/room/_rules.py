@@ -214,9 +214,9 @@ def judge(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, time_limi
             if room.verb == TOUCH:
                 done = geometry.gap(body, room.eye) < BODY_RADIUS + _BUMP
             elif room.verb == FIND:
-                done = body.gazed >= FIND_STEPS
+                done = body.gazed >= max(1, FIND_STEPS * (1 - room.haste))
             elif room.verb == LIFT:
-                done = body.raised >= LIFT_STEPS
+                done = body.raised >= max(1, LIFT_STEPS * (1 - room.haste))
             else:
                 place = _resting_on(room, bodies, slot)
                 done, right = place >= 0, right and bodies[max(place, 0)].right

@@ -84,6 +84,7 @@ ROOM = np.dtype(
         ("twist", "f8", 4),  # The rotation that the hand gives it.
         ("verb", "i8"),
         ("time", "i8"),
+        ("haste", "f8"),  # The share of a gaze's or a lift's steps that a curriculum lets off.
     ],
     align=True,
 )

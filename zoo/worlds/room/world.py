@@ -6,21 +6,23 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from registry import ConfigError, Count, InputFile, Range, Sense, register, suggest
-from zoo.worlds.base import OBJECT, PLACE, Outcome, TaskWorld
+from registry import ConfigError, Count, InputFile, NonNegative, Range, Sense, register, suggest
+from zoo.worlds.base import OBJECT, PLACE, Outcome, TaskWorld, _Pointing
 from zoo.worlds.room import _expert, _raycast, _rules
-from zoo.worlds.room._layout import draw_layout
+from zoo.worlds.room._layout import AHEAD, Row, eased_layout
 from zoo.worlds.room._physics import Physics, bullet
 from zoo.worlds.room._rules import ACTIONS
 from zoo.worlds.room.renderers import Frames, RayCaster, RendererFactory
 from zoo.worlds.room.scene import FURNITURE, Scene
 from zoo.worlds.room.shapes import _digest, load_shapes
+from zoo.worlds.starts import FullStarts, StartsFactory
 from zoo.worlds.tasks import SPLITS, Lift, TaskFactory, Trial
 from zoo.worlds.things import RGB
 
 __all__ = ["ACTIONS", "RoomWorld"]
 
 _Pixels = Annotated[int, Range(8, 2048)]
+_Metres = Annotated[float, Range(1.2, 4.5)]
 
 
 @register("world", "room")
@@ -32,10 +34,15 @@ class RoomWorld(TaskWorld):
         renderer: What draws the frames.
         width: A frame's width in pixels.
         height: A frame's height in pixels.
-        layout: With `'ahead'`, every object is in the first view. Color-shape always starts so.
+        layout: With `'ahead'`, every object is in the first view. Color-shape starts so under
+            `'anywhere'` too, as in the paper, but not under `'scattered'`.
         actions: The actions of the paper's Table 4 to keep, by name. None keeps all 26.
         shapes: JSON files of further objects.
         time_limit: The steps after which an episode is cut off.
+        distance: The range of metres from the agent to an object that starts ahead of it.
+        turn: How many radians such an object may be turned from facing the agent.
+        starts: A curriculum over the starts of training episodes.
+        pointing: Which object is pointed at under "not": the one to go to, or the one that is named.
     """
 
     def __init__(
@@ -47,10 +54,14 @@ class RoomWorld(TaskWorld):
         renderer: RendererFactory = RayCaster,
         width: _Pixels = 96,
         height: _Pixels = 72,
-        layout: Literal["anywhere", "ahead"] = "anywhere",
+        layout: Literal["anywhere", "ahead", "scattered"] = "anywhere",
         actions: Annotated[Sequence[str] | None, Sense("names")] = None,
         shapes: Sequence[Annotated[str, InputFile(_digest)]] = (),
         time_limit: Count = 150,
+        distance: tuple[_Metres, _Metres] = AHEAD.distance,
+        turn: NonNegative = AHEAD.turn,
+        starts: StartsFactory = FullStarts,
+        pointing: _Pointing = "wanted",
     ) -> None:
         bullet()
         names, chosen = ACTIONS if actions is None else [name.replace(" ", "") for name in actions], task()
@@ -58,13 +69,16 @@ class RoomWorld(TaskWorld):
             raise ConfigError(f"world.room has no action {unknown[0]!r}{suggest(unknown[0], ACTIONS)}")
         if not names or len(set(names)) < len(names):
             raise ConfigError("world.room.actions must name at least one action, and each only once")
-        if layout not in ("anywhere", "ahead"):
-            raise ConfigError(f"world.room.layout must be 'anywhere' or 'ahead', not {layout!r}")
+        if layout not in ("anywhere", "ahead", "scattered"):
+            raise ConfigError(f"world.room.layout must be 'anywhere', 'ahead' or 'scattered', not {layout!r}")
+        if distance[0] > distance[1]:
+            raise ConfigError(f"world.room.distance must start with the smaller number, not {distance}")
         if verbs := {goal.verb for name in SPLITS for goal in chosen.goals(name)} - set(_rules.VERBS):
             raise ConfigError(f"the room has no rule for {min(verbs)!r}; that task needs @world.grid")
-        super().__init__(count, split, chosen, (height, width), names)
+        super().__init__(count, split, chosen, (height, width), names, starts=starts)
         self._actions = np.array([ACTIONS.index(name) for name in names])
-        self._ahead, self._time_limit = layout == "ahead", time_limit
+        self._layout, self._row, self._time_limit = layout, Row(distance, turn), time_limit
+        self._points_at_named = pointing == "named"
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
         self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
         self.renderer, self._physics = renderer(self.scene, height, width), Physics(self.scene)
@@ -85,7 +99,8 @@ class RoomWorld(TaskWorld):
 
     def stage(self, row: int, trial: Trial) -> None:
         (goal, things), scene, places = trial, self.scene, self.task.receptacles_in(trial)
-        layout = draw_layout(len(things), len(places), self._ahead or goal.verb == "touch", self.rng)
+        level, ahead = self._level(), self._starts_ahead(goal.verb)
+        layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._row)
         for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
             body = scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
             body["right"] = goal.accepts(thing)
@@ -102,7 +117,11 @@ class RoomWorld(TaskWorld):
         room["eye"][:2], room["yaw"], room["pitch"] = layout.agent[:2], layout.agent.facing, _rules.REST_PITCH
         room["objects"], room["bodies"] = len(things), len(things) + len(places)
         room["held"], room["verb"], room["time"] = -1, _rules.VERBS.index(goal.verb), 0
+        room["haste"] = 1 - level
         _rules.begin(scene.rooms, scene.bodies, row)
+
+    def _starts_ahead(self, verb: str) -> bool:
+        return self._layout == "ahead" or (self._layout == "anywhere" and verb == "touch")
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
         rows, actions = self._checked(rows, actions)
@@ -135,13 +154,16 @@ class RoomWorld(TaskWorld):
     def pointed(self, rows: np.ndarray) -> np.ndarray:
         labels = self._drawn(rows := self.rows[rows]).labels
         right = self.scene.bodies["right"][rows]
-        kinds = np.where(np.arange(right.shape[1]) < self.scene.rooms["objects"][rows, None], OBJECT, PLACE)
+        objects = np.arange(right.shape[1]) < self.scene.rooms["objects"][rows, None]
+        if self._points_at_named:
+            right ^= objects & self._negated(rows)[:, None]
+        kinds = np.where(objects, OBJECT, PLACE)
         marks = np.pad(right * kinds, ((0, 0), (1, 0))).astype(np.uint8)  # By label: the room itself is 0.
         return _raycast.relabel(labels, rows, marks)
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         rooms, bodies = self.scene.rooms[rows], self.scene.bodies[rows, :2]
-        if self.task.objects != 2 or not (self._ahead or (rooms["verb"] == _rules.TOUCH).all()):
+        if self.task.objects != 2 or not all(self._starts_ahead(_rules.VERBS[v]) for v in set(rooms["verb"])):
             return super().sides(rows)
         x, y, _ = (bodies["position"][:, 0] - bodies["position"][:, 1]).T
         first_is_right = x * np.cos(rooms["yaw"] - math.pi / 2) + y * np.sin(rooms["yaw"] - math.pi / 2) > 0
