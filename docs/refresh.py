@@ -106,6 +106,8 @@ def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str,
         holds = differs and found.t > 0 if claim["expect"] == "higher" else not differs
     if any(train.mean() < claim.get("learned", 0.9) for train, _ in sides):
         return shown, "open: not learned at this budget"
+    if holds and claim["expect"].startswith("same"):
+        return shown, "inconclusive: no difference on few seeds"
     return shown, "reproduced" if holds else "not reproduced"
 
 
@@ -122,6 +124,26 @@ def room_policies() -> str:
         for name, shares in record["solved"].items()
     ]
     return _plain([["Task", *next(iter(record["solved"].values()))], *body])
+
+
+def reascan_files() -> str:
+    body = []
+    for file, seeds in json.loads((ROOT / "results" / "reascan_files.json").read_text())["scores"].items():
+        for split, first in next(iter(seeds.values())).items():
+            found = [100 * metrics[split]["accuracy"] for metrics in seeds.values()]
+            body.append(
+                [f"`{file}`", split, f"{first['episodes']:,}", f"{np.mean(found):.2f}", f"{min(found):.2f}"]
+            )
+    return _plain([["File", "Split", "Examples", "Mean", "Worst seed"], *body])
+
+
+def worst(name: str) -> str:
+    """The lowest score of any seed on each split. The name is `study/condition`."""
+    study, condition = name.split("/")
+    records = read_records(ROOT / "results" / study)
+    columns = tables.scores(records, Table(conditions=[condition])).columns
+    lowest = (min(tables.values(records.runs[condition], split, "accuracy")) for split in columns)
+    return _plain([["", *columns.values()], ["Worst seed", *(f"{100 * value:.2f}" for value in lowest)]])
 
 
 def components() -> str:
@@ -176,6 +198,8 @@ _MAKERS = {
         claims,
         bench,
         room_policies,
+        reascan_files,
+        worst,
         components,
         configs,
         pretrained,

@@ -19,8 +19,11 @@ FAMILIES = {
     "other gscan parts": ["gin/gscan.gin", *GSCAN, "grounding.attention.command = @command.lstm"],
     "unaided": ["gin/gscan_unaided.gin", *GSCAN],
     "seq2seq": ["gin/gscan_seq2seq.gin", *GSCAN, "protocol.sequence.max_tokens = 3"],
+    "semantic": ["gin/gscan_semantic.gin", *GSCAN, "protocol.stepwise.max_tokens = 2"],
+    "relational": ["gin/reascan.gin", "experiment.gscan.data = @data.generated", *GSCAN],
     "grid": GRID,
     "ppo": [*GRID, "experiment.situated.learner = @learner.ppo", "gin/parts/agent_entreg.gin"],
+    "modular": [*GRID, "gin/parts/modular.gin"],
     "transformers": [
         *GRID,
         "agent.situated.language = @language.transformer",

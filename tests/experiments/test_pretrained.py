@@ -17,14 +17,17 @@ def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
     record = results(FOLDER / name)
     stored = RunFolder(FOLDER / name).stored_config()
     assert differences(stored, config(f"gin/{name}.gin", f"run.seed = {record['seed']}")) == []
-    for split, found in zoo.load(f"pretrained:{name}").evaluate(Selection(episodes=80)).items():
+    small = ["data.reascan.scale = 0.1", "data.reascan.worlds = 2"] if name == "reascan" else []
+    for split, found in (
+        zoo.load(f"pretrained:{name}", bindings=small).evaluate(Selection(episodes=80)).items()
+    ):
         recorded = record["metrics"][split]["accuracy"]
         sampling_error = math.sqrt(recorded * (1 - recorded) / 80)
         assert found["accuracy"] == pytest.approx(recorded, abs=3 * sampling_error + 0.015), split
 
 
 def test_they_are_few_megabytes_together(cli):
-    assert len(cli("list", "pretrained").splitlines()) == 6
+    assert len(cli("list", "pretrained").splitlines()) == 7
     assert sum(file.stat().st_size for file in FOLDER.glob("*/*")) < 8e6
 
 

@@ -8,8 +8,10 @@ import pytest
 import torch
 
 from support import SMALL_BATCH, experiment
+from zoo.components._dropout import QuickDropout
 from zoo.components.memory import LSTMMemory
 from zoo.components.vision import StridedVision
+from zoo.learning.samplers import Uniform
 from zoo.worlds._solving import solved
 from zoo.worlds.room import _layout
 from zoo.worlds.room.world import RoomWorld
@@ -97,3 +99,26 @@ def test_the_quick_physics_of_training_plays_the_same_game():
     assert min(shares) > 0.95
     exact, quick = (world.scene.bodies["position"][:, :3] for world in worlds)
     assert np.median(np.linalg.norm(exact - quick, axis=2).max(1)) < 0.02
+
+
+def test_seq2seqs_fused_decoder_and_sparse_convolutions_give_the_plain_loss_and_gradient():
+    built = experiment("gin/gscan_seq2seq.gin", "gin/parts/quick_gscan.gin")
+    model, lessons = built.model.eval(), built.protocol.lessons(built.dataset, built.dataset.splits["train"])
+    for parameter in model.parameters():
+        parameter.data *= 3  # Out of the range in which every activation is nearly linear.
+    draw, found = Uniform(lessons.labels).draw(30), []
+    for _ in range(2):
+        loss = lessons.loss(draw)
+        found.append([loss, *torch.autograd.grad(loss, list(model.parameters()))])
+        for part in (model.convolutions[0], model.encoder):
+            part.register_forward_hook(lambda *_: None)
+    torch.testing.assert_close(*found, atol=2e-5, rtol=1e-3)
+    assert not found[0][1].equal(found[1][1]), "the two paths are one"
+
+
+def test_quick_dropout_has_its_rate_and_keeps_the_mean():
+    dropout, ones = QuickDropout(0.3), torch.ones(999, 101)
+    dropped = dropout(ones)
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.3] * 101, abs=0.06)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+    assert dropout.eval()(ones).equal(ones)

@@ -30,6 +30,7 @@ with torch_settings(1):
 _CONFIGS = (
     ("room_put.gin", "frames/s", 12, 2),
     ("grid_put_scrolling.gin", "frames/s", 15, None),
+    ("gscan_seq2seq.gin", "updates/s", 4, 3),
     ("gscan.gin", "updates/s", 150, None),
 )
 

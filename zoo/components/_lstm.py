@@ -20,6 +20,27 @@ def unroll_lstm(
     return outputs, memory
 
 
+def read_both_ways(lstm: nn.LSTM, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """On padded `[batch, time, inputs]`: every state and the final one, each summed over both directions."""
+    real = (torch.arange(x.shape[1])[:, None] < lengths).unsqueeze(-1).to(x.dtype)
+    x, blank, found = x.transpose(0, 1), x.new_zeros(len(x), lstm.hidden_size), []
+    after_a_word = torch.cat(
+        [torch.zeros_like(real[:1]), real.flip(0)[:-1]]
+    )  # Backwards, the padding comes first.
+    for suffix, steps, kept in (("l0", x, real), ("l0_reverse", x.flip(0), after_a_word)):
+        weight, recurrent, *biases = (
+            getattr(lstm, f"{name}_{suffix}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        )
+        found.append(
+            _Unroll.apply(
+                nn.functional.linear(steps, weight, torch.add(*biases)), recurrent, blank, blank, kept
+            )[0]
+        )
+    forwards, backwards = found
+    final = forwards[lengths - 1, torch.arange(len(lengths))] + backwards[-1]
+    return ((forwards + backwards.flip(0)) * real).transpose(0, 1), final
+
+
 def _tanh_(x: Tensor) -> Tensor:
     """Torch's sigmoid is several times as fast as its tanh on a CPU."""
     return x.mul_(2).sigmoid_().mul_(2).sub_(1)

@@ -45,8 +45,8 @@ class RelationalGrounding(Grounding):
     Args:
         reach: The pair test can tell apart offsets of up to so many rows and columns.
         aside_penalty: The cost of each use of "set aside", so that only words which need it take it.
-        sparsity: The weight of an L1 penalty on the words' tests of attributes. Without it, a noun also learns
-            which colors its training targets happened to lack.
+        sparsity: The weight of the penalty log(1 + |w|) on the words' tests of attributes. Without it, a noun
+            also learns which colors its training targets happened to lack.
         hard: Whether evaluation takes the best object alone.
     """
 
@@ -73,22 +73,22 @@ class RelationalGrounding(Grounding):
         self.object_tests.data[:, 0] = 3 / _PACE
         self.pair_tests = nn.Parameter(torch.randn(vocabulary, 7 + 2 * len(self.steps)) * 0.1 / _PACE)
         self.aside_cost, self.test_cost = _Cost(aside_penalty), _Cost(sparsity)
-        self.by_word = (
-            nn.Identity()
-        )  # A hook here gets `[batch, words, objects]`: the scores after each word.
+        # A hook here gets `[batch, words, objects]`: the scores after each word. Clauses set aside count last.
+        self.by_word = nn.Identity()
 
     def forward(self, words: Tensor, attributes: Tensor, present: Tensor, objects: Tensor) -> Grounded:  # type: ignore[override]
         spoken = (words != 0).unsqueeze(-1)
         operations = (_PACE * embedding(words, self.operations)).softmax(-1) * spoken
         self.aside_cost(operations[..., -1])
         tests = _PACE * embedding(words, self.object_tests)
-        self.test_cost(tests[..., 1:].abs().sum(2) * spoken.squeeze(2))
+        self.test_cost(tests[..., 1:].abs().log1p().sum(2) * spoken.squeeze(2))
         passes = logsigmoid(tests[..., :1] + tests[..., 1:] @ attributes.float().mT)
-        others = present.unsqueeze(1) & ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
-        barred, pair_tests = (
-            MASKED * ~others.flatten(1).unsqueeze(1),
-            _PACE * embedding(words, self.pair_tests),
-        )
+        absent = ~present.unsqueeze(1)
+        best = passes.masked_fill(absent, MASKED).amax(2, keepdim=True)
+        passes = (passes - best).masked_fill(absent, 0)  # Or each word would shrink the counts below.
+        others = ~absent & ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
+        barred = MASKED * ~others.flatten(1).unsqueeze(1)
+        pair_tests = _PACE * embedding(words, self.pair_tests)
         pairs = torch.baddbmm(barred, pair_tests, self._pair_features(objects)).sigmoid_()
         pairs = pairs.unflatten(2, others.shape[1:])
 
@@ -102,11 +102,10 @@ class RelationalGrounding(Grounding):
             aside = aside + sets_aside * waiting
             waiting = (1 - relates - sets_aside) * waiting + relates * related
             current = (1 - relates) * current + filters * passed + compares * compared
-            scores.append(current + waiting + aside)
-        final = self.by_word(torch.stack(scores[::-1], dim=1).masked_fill(~present.unsqueeze(1), MASKED))[
-            :, 0
-        ]
-        return Grounded(self._attend(final), operations.mT)
+            scores.append(current + waiting)
+        scores[-1] = scores[-1] + aside
+        by_word = self.by_word(torch.stack(scores[::-1], dim=1).masked_fill(absent, MASKED))
+        return Grounded(self._attend(by_word[:, 0]), operations.mT)
 
     def _pair_features(self, objects: Tensor) -> Tensor:
         """`[batch, features, objects * objects]`, of a first object against a second."""

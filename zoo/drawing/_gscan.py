@@ -83,7 +83,7 @@ def _reading(
         board = _board(dataset, example, world, np.exp(scores - scores.max()), False)
         frame, draw, top = _page(_command(command, words, labels, position), board)
         draw.text((_MARGIN, top), f"reading backwards: {command[position]}", INK, font(14))
-        draw.text((_MARGIN, top + 43), "orange: the objects that fit best so far", FAINT, font(12))
+        draw.text((_MARGIN, top + 43), "orange: the objects that fit the phrase being read", FAINT, font(12))
         frames.append(frame)
     return frames
 

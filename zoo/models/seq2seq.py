@@ -8,6 +8,11 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from registry import ConfigError, Count, Fraction, register
+from zoo.components._attending_decoder import AttendingDecoder
+from zoo.components._dropout import QuickDropout
+from zoo.components._fast_paths import runs_as
+from zoo.components._lstm import read_both_ways
+from zoo.components._sparse_convolutions import convolve, fits_kernels
 from zoo.components.command import MASKED
 from zoo.worlds.gscan.rules import TOKENS
 
@@ -87,7 +92,7 @@ class Seq2seq(nn.Module):
         self.output = nn.Sequential(
             nn.Linear(4 * size, size, bias=False), nn.Linear(size, PADDING + 1, bias=False)
         )
-        self.dropout, self.grid_dropout = nn.Dropout(dropout), nn.Dropout(grid_dropout)
+        self.dropout, self.grid_dropout = QuickDropout(dropout), QuickDropout(grid_dropout)
 
     def encode(self, words: Tensor, grid: Tensor) -> Decoding:
         """`grid` is `[batch, rows, columns, attributes + 5]`."""
@@ -95,18 +100,22 @@ class Seq2seq(nn.Module):
         marked = nn.functional.pad(words, (1, 1)).scatter(1, lengths[:, None] - 1, self.vocabulary + 1)
         marked[:, 0] = self.vocabulary
         embedded = self.dropout(self.word_embedding(marked))
-        packed, (final, _) = self.encoder(
-            pack_padded_sequence(embedded, lengths.cpu(), True, enforce_sorted=False)
-        )
-        states = (
-            pad_packed_sequence(packed, True, total_length=marked.shape[1])[0].unflatten(-1, (2, -1)).sum(2)
-        )
-        maps = torch.cat([convolution(grid.permute(0, 3, 1, 2)) for convolution in self.convolutions], dim=1)
-        cells = self.grid_dropout(maps.permute(0, 2, 3, 1).flatten(1, 2).relu())
-        hidden = self.bridge(final.sum(0)).tanh()
+        states, final = self._read(embedded, lengths)
+        cells = self.grid_dropout(convolve(list(self.convolutions), grid).relu_())
+        hidden = self.bridge(final).tanh()
         return Decoding(
             self.word_attention.key(states), marked == 0, self.grid_attention.key(cells), hidden, hidden
         )
+
+    def _read(self, embedded: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Every word's state and the final one, each summed over both directions."""
+        if fits_kernels(embedded) and runs_as(self.encoder, nn.LSTM):
+            return read_both_ways(self.encoder, embedded, lengths)
+        packed, (final, _) = self.encoder(
+            pack_padded_sequence(embedded, lengths.cpu(), True, enforce_sorted=False)
+        )
+        states = pad_packed_sequence(packed, True, total_length=embedded.shape[1])[0]
+        return states.unflatten(-1, (2, -1)).sum(2), final.sum(0)
 
     def forward(self, previous: Tensor, state: Decoding) -> tuple[Tensor, Decoding, Tensor, Tensor]:
         """One step: the next token's logits, the new state, and the attention over words and over cells."""
@@ -118,3 +127,27 @@ class Seq2seq(nn.Module):
         hidden, cell = self.decoder(torch.cat([token, read, seen], dim=1), (state.hidden, state.cell))
         logits = self.output(torch.cat([token, hidden, read, seen], dim=1))
         return logits, state._replace(hidden=hidden, cell=cell), on_words, on_cells
+
+    def _teacher_forced(self, previous: Tensor, going: list[int], state: Decoding) -> Tensor:
+        """The fast path: `forward`'s logits at every step. `previous` is packed, with `going` tokens a step."""
+        token, lstm, size = (
+            self.dropout(self.token_embedding(previous)),
+            self.decoder,
+            self.decoder.hidden_size,
+        )
+        for_token, for_read, for_seen = lstm.weight_ih.split(size, dim=1)
+        on_hidden, on_read = self.condition.weight.split(size, dim=1)
+        words, grid = self.word_attention, self.grid_attention
+        weights = torch.cat([lstm.weight_hh, on_hidden, words.query.weight]), torch.cat([for_read, on_read])
+        found = AttendingDecoder.apply(
+            going,
+            (~state.absent).sum(1),
+            nn.functional.linear(token, for_token, lstm.bias_ih + lstm.bias_hh),
+            self.condition.bias,
+            *(field.contiguous() for field in (state.hidden, state.cell, state.words, state.cells)),
+            *(attention.energy.weight[0] for attention in (words, grid)),
+            *(weight.T.contiguous() for weight in (*weights, grid.query.weight, for_seen)),
+        )
+        first, second = self.output.parameters()  # With nothing between them, they are one small matrix.
+        parts = zip((token, *found), (second @ first).split(size, dim=1), strict=True)
+        return torch.stack([part @ weight.T for part, weight in parts]).sum(0)

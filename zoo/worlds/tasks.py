@@ -221,7 +221,9 @@ class Negation(Task):
 
         trained = (things.NEGATED[words] if trained is None else trained)[:words]
         if len(trained) < words:
-            raise ConfigError(f"negation with {words} words needs as many trained objects, not {len(trained)}")
+            raise ConfigError(
+                f"negation with {words} words needs as many trained objects, not {len(trained)}"
+            )
         shapes = (*trained, *held_out)
         super().__init__(
             shapes,

@@ -260,7 +260,7 @@ def test_padding_changes_no_score():
 def test_watching_shows_a_frame_for_each_word(cli, tmp_path):
     cli("watch", "pretrained:reascan", *flags(*SMALL), "--split", "C1", "--out", tmp_path)
     (file,) = tmp_path.glob("c1-*.gif")
-    data = Reascan(1, scale=0.05, worlds=2).load()
+    data = Reascan(2, scale=0.05, worlds=2).load()
     example = data.splits["c1"][[int(file.stem.partition("-")[2])]]
     with Image.open(file) as gif:
         assert gif.n_frames == len(data.phrases[example.phrase[0]].command) + data.lengths(example)[0] + 1

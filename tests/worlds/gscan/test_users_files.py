@@ -73,3 +73,8 @@ def test_geca_says_which_splits_stop_being_zero_shot():
     (warning,) = experiment(*QUICK_GSCAN, "gin/parts/geca.gin").warnings()
     assert re.findall(r"\d of (\w)", warning) == ["B", "C", "E", "F"]
     assert experiment(*QUICK_GSCAN, "gin/parts/subset.gin").warnings() == []
+
+
+def test_geca_can_spare_all_splits_but_c():
+    (warning,) = experiment(*QUICK_GSCAN, "gin/parts/geca_red_squares.gin").warnings()
+    assert re.findall(r"\d of (\w)", warning) == ["C"]

@@ -9,11 +9,14 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from registry import Kind, Range, Sense, register
+from zoo.components._fast_paths import offers
+from zoo.components._sparse_convolutions import fits_kernels
+from zoo.learning.protocols._grids import attention_on_objects, symbolic_grid
 from zoo.learning.protocols.base import Attempts, Protocol
 from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
 from zoo.learning.supervised import Lessons
-from zoo.models.seq2seq import AGENT_CHANNELS, END, PADDING, START, Decoding, Seq2seq
-from zoo.worlds.gscan.dataset import COLUMN, ROW, SIZE, Dataset, Split, pad
+from zoo.models.seq2seq import END, PADDING, START, Decoding, Seq2seq
+from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import Rules
 from zoo.worlds.gscan.simulator import Answers
@@ -46,13 +49,7 @@ class Sequence(Protocol):
         self.model, self._max_tokens = self._build(model, ("encode",)), max_tokens
 
     def _encode(self, dataset: Dataset, split: Split, encoder: Encoder) -> Decoding:
-        side, attributes = dataset.grid_size, self.lexicon.attributes
-        grid = np.zeros((len(split), side, side, attributes + AGENT_CHANNELS), dtype=np.float32)
-        example, slot, channel = np.nonzero(encoder.attributes(split.objects))
-        grid[example, split.objects[example, slot, ROW], split.objects[example, slot, COLUMN], channel] = 1
-        row, column, heading = split.agent.astype(np.int64).T
-        for channels in (attributes, attributes + 1 + heading):
-            grid[np.arange(len(split)), row, column, channels] = 1
+        grid = symbolic_grid(encoder, dataset.grid_size, split.objects, split.agent)
         return self.model.encode(self.tensor(encoder.words[split.phrase]), self.tensor(grid))
 
     def lessons(self, dataset: Dataset, split: Split) -> Lessons:
@@ -66,6 +63,11 @@ class Sequence(Protocol):
                 self._encode(dataset, split[rows], encoder),
                 self.tensor(table[split.sequence[rows]]),
             )
+            if offers(self.model, "_teacher_forced") and fits_kernels(state.hidden):
+                lasting = np.arange(lengths[rows[0]])[:, None] < lengths[rows]  # [time, batch]
+                times, examples = np.nonzero(lasting)
+                packed = self.model._teacher_forced(tokens[examples, times], lasting.sum(1).tolist(), state)
+                return cross_entropy(packed, tokens[examples, times + 1])
             logits, labels = [], []
             for time in range(lengths[rows[0]]):
                 if (going := int((lengths[rows] > time).sum())) <= 0.8 * len(tokens):
@@ -93,9 +95,8 @@ class Sequence(Protocol):
                 active, previous, state = active[going.cpu().numpy()], previous[going], state.take(going)
             if not active.size:
                 break
-        where = split.objects[..., ROW].astype(np.int64) * dataset.grid_size + split.objects[..., COLUMN]
-        objects = np.take_along_axis(cells, where, 1) * (split.objects[..., SIZE] > 0)
+        objects = attention_on_objects(cells, split.objects, dataset.grid_size)
         words = words[:, 1:-1] * (encoder.words[split.phrase] > 0)
-        objects, words = (x / x.sum(1, keepdims=True).clip(min=1e-12) for x in (objects, words))
+        words = words / words.sum(1, keepdims=True).clip(min=1e-12)
         answers = Answers([tuple(row[row != END].tolist()) for row in said], np.arange(len(split)))
         return Attempts(answers, objects, words[:, None])

@@ -61,7 +61,12 @@ def leaks(before: Dataset, after: Dataset) -> Iterator[str]:
 
 
 def _cases(dataset: Dataset) -> dict[str, int]:
-    """How many training examples fit each compositional split. An augmented command has no `meaning` of its own."""
+    """How many training examples fit each compositional split."""
+    return {name: int(fit.sum()) for name, fit in fitting_splits(dataset, dataset.split("train")).items()}
+
+
+def fitting_splits(dataset: Dataset, examples: Split) -> dict[str, np.ndarray]:
+    """Which examples fit each compositional split. An augmented command has no `meaning` of its own."""
     classes = (dataset.header.get(name) for name in _WORD_CLASSES)
     english = {
         word: meaning for words in classes if isinstance(words, dict) for word, meaning in words.items()
@@ -69,8 +74,7 @@ def _cases(dataset: Dataset) -> dict[str, int]:
     phrases = [
         p._replace(meaning=p.meaning or tuple(english.get(w, w) for w in p.command)) for p in dataset.phrases
     ]
-    fits = _held_out(replace(dataset, phrases=tuple(phrases)), dataset.split("train"))
-    return {name: int(fit.sum()) for name, fit in fits.items()}
+    return _held_out(replace(dataset, phrases=tuple(phrases)), examples)
 
 
 def _listed(counts: dict[str, int]) -> str:

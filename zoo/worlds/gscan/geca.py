@@ -2,13 +2,15 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from registry import ConfigError, NonNegative, register
-from zoo.worlds.gscan.dataset import COLOR, ROW, SHAPE, SIZE, Dataset, Phrase, Split, distinct
+from zoo.worlds.gscan._audit import fitting_splits
+from zoo.worlds.gscan.dataset import COLOR, ROW, SHAPE, SIZE, SPLIT_LETTERS, Dataset, Phrase, Split, distinct
 from zoo.worlds.gscan.generator import MAX_EXAMPLES
 from zoo.worlds.gscan.rules import LEFT, OFFSETS, RIGHT, WALK, Tokens
 from zoo.worlds.gscan.transforms import Transform
@@ -31,9 +33,12 @@ class Geca(Transform):
 
     Args:
         amount: The number of examples to add, as a multiple of the training split.
+        spared: The splits that stay zero-shot, by letter. An added example that would fit one is dropped, which
+            takes the benchmark's definition of the split and the example's `target_object`.
     """
 
     amount: NonNegative = 0.5
+    spared: Sequence[Literal["B", "C", "D", "E", "F", "G", "H"]] = ()
 
     def __call__(self, dataset: Dataset, rng: np.random.Generator) -> Dataset:
         train = dataset.split("train")
@@ -59,7 +64,13 @@ class Geca(Transform):
                 phrases.setdefault(_swap(phrase, a.word, b.word), len(phrases)) for phrase in dataset.phrases
             ]
             parts.append(replace(part, phrase=np.array(swapped, dtype=np.int32)[part.phrase]))
-        return replace(dataset, phrases=tuple(phrases), splits={**dataset.splits, "train": Split.join(parts)})
+        dataset, grown = replace(dataset, phrases=tuple(phrases)), Split.join(parts)
+        if self.spared:
+            dataset.require_targets("train")
+            fits = fitting_splits(dataset, grown)
+            held_out = np.any([fits[SPLIT_LETTERS[letter]] for letter in self.spared], axis=0)
+            grown = grown[~held_out | (np.arange(len(grown)) < len(train))]
+        return replace(dataset, splits={**dataset.splits, "train": grown})
 
 
 def interchangeable(dataset: Dataset, train: Split) -> list[tuple[Fragment, Fragment]]:
