@@ -16,7 +16,7 @@ run: $(NEEDS)
 install: $(EVERYTHING)
 
 test: $(EVERYTHING)
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(EVERYTHING)
 	$(BIN)/ruff check .

@@ -28,6 +28,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Files with a few long tests go first, so that the workers end together."""
+    first = (
+        "test_machines",
+        "test_reascan",
+        "test_ray",
+        "test_package",
+        "test_promises",
+        "test_runs",
+        "test_docs",
+    )
+    items.sort(key=lambda item: first.index(item.path.stem) if item.path.stem in first else len(first))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["ZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))

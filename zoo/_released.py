@@ -4,14 +4,20 @@ from registry import Entry
 
 LATER_NAMES = {
     "command": ("lstm", "transformer"),
-    "grounding": ("additive",),
+    "data": ("reascan",),
+    "fusion": ("modular",),
+    "grounding": ("additive", "relational", "transformer"),
     "head": ("dueling",),
     "language": ("pretrained", "transformer"),
     "learner": ("tianshou_a2c", "tianshou_dqn", "tianshou_ppo"),
     "logger": ("tensorboard", "wandb"),
     "loss": ("pointing", "reward_prediction"),
     "memory": ("stack", "transformer"),
+    "model": ("semantic",),
     "optimizer": ("adamw",),
+    "parser": ("word_classes",),
+    "protocol": ("stepwise",),
+    "starts": ("full", "receding"),
     "task": ("curriculum", "mixture"),
     "vision": ("symbols", "timm"),
 }

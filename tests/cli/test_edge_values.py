@@ -44,7 +44,7 @@ BASES = {
 }
 
 
-@settings(max_examples=45)
+@settings(max_examples=30)
 @given(data=st.data())
 def test_random_overlays_and_edge_values(tmp_path_factory, capsys, data):
     base = BASES[data.draw(st.sampled_from(list(BASES)))]

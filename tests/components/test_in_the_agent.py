@@ -53,7 +53,7 @@ def scene(built, count=6):
 @pytest.mark.parametrize("fusion", plain_members("fusion"))
 def test_the_atlas_path_is_the_same_as_running_on_pixels(fusion):
     built = experiment("gin/grid_put_fixed.gin", f"agent.situated.fusion = @{fusion}")
-    agent, (world, tiled), found = built.model, scene(built), []
+    agent, (world, tiled), found = built.model.eval(), scene(built), []
     for percept in (tiled, tiled._replace(image=torch.from_numpy(world.images(world.rows)))):
         logits = agent.step(percept, agent.initial_state(6)).logits
         found.append((logits, torch.autograd.grad(logits.square().sum(), list(agent.vision.parameters()))))

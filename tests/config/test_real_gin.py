@@ -82,6 +82,7 @@ def plain_values(model):
 def test_a_bundled_config_builds_the_same_model_under_plain_gin(name, plain_gin):
     small = ["data.generated.resampling = 1", "data.generated.grid_size = 4"] * ("gscan" in name)
     small += ["world.gymnasium.sampled = 3"] * ("minigrid" in name)
+    small += ["data.reascan.scale = 0.05", "data.reascan.worlds = 2"] * ("reascan" in name)
     import zoo.plain_gin  # noqa: F401
 
     gin.parse_config_files_and_bindings([name.removeprefix("gin/")], small)

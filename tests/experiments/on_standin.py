@@ -11,6 +11,7 @@ from support import QUICK_AGENT, QUICK_GSCAN, SMALL_BATCH, config
 from zoo.experiments.base import Context, Selection
 
 GSCAN = [QUICK_GSCAN[1], "learner.supervised.batch_size = 4", "experiment.gscan.episodes = 2"]
+GSCAN += ["data.generated.max_train_length = 15"]  # It has fewer splits to score.
 AGENT = [QUICK_AGENT[1], "experiment.situated.episodes = 2"]
 GRID = [QUICK_AGENT[0], *AGENT, *SMALL_BATCH, "world.grid.time_limit = 4"]
 ROOM = [*AGENT, "world.room.time_limit = 3"]

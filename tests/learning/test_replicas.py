@@ -14,7 +14,7 @@ from zoo.components.fusion import Concatenation
 from zoo.components.language import NoLanguage
 from zoo.components.vision import TileVision
 from zoo.errors import Diverged, ZooError
-from zoo.experiments import _machine
+from zoo.experiments import _machine, runner
 from zoo.experiments._episodes import play
 from zoo.learning._replicas import Replicas, replica_count
 from zoo.learning.actors import Arena
@@ -95,3 +95,11 @@ def test_a_lone_agent_takes_the_cores_unless_told_and_repeats_itself(cli, tmp_pa
     )
     assert [record["machine"]["threads"] for record in (first, told)] == [2, 1]
     assert first["curves"]["entropy"] == second["curves"]["entropy"] != told["curves"]["entropy"]
+
+
+def test_taking_the_cores_adds_no_warning(cli, monkeypatch):
+    def run(config, out):
+        raise ZooError(f"warnings: {config.warnings}")
+
+    monkeypatch.setattr(runner, "run", run)
+    assert "warnings: ()" in cli("run", "--gin", "gin/room_put_few.gin", status=2)

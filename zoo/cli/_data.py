@@ -47,7 +47,7 @@ def _generate(arguments: argparse.Namespace) -> int:
     _refuse_to_replace([out / "dataset.txt" if out.is_dir() else out], arguments.force)
     with config._active():
         dataset = source.factory()(config.root.factory()().seed).load()
-    if dataset._has_clauses():
+    if dataset._is_reascan():
         _refuse_to_replace([out / name for name in release_parts(dataset)], arguments.force)
         write_reascan(dataset, out)
     else:

@@ -35,7 +35,11 @@ def execute(arguments: argparse.Namespace) -> None:
     config = load_config([*arguments.gin, *flags])
     if any(getattr(part.entry.target, "uses_cores", False) for part in config.parts()):
         threads = min(cores(), torch.get_num_threads())  # The latter heeds OMP_NUM_THREADS.
-        config = load_config([Bind(f"run.threads = {threads}"), *arguments.gin, *flags])
+        # A first line yields to the user's own. It would also cost a bundled recipe its silence about its swaps.
+        threads = load_config([Bind(f"run.threads = {threads}"), *arguments.gin, *flags]).root.settings[
+            "threads"
+        ]
+        config = load_config([*arguments.gin, *flags, Bind(f"run.threads = {threads}")])
     out = arguments.out or _default_folder(Path("runs", Path(arguments.gin[0]).stem), config)
     results = run(config, out)
     print(run_table(results["metrics"], results.get("quoted"), results.get("labels")))

@@ -11,8 +11,9 @@ from zoo.components._transformer import TransformerLayer, WordTransformer
 from zoo.components.command import MASKED
 from zoo.components.grounding import Grounded, Grounding
 from zoo.components.regularizers import Regularizer
-from zoo.worlds.gscan.dataset import COLOR, COLUMN, MAX_GRID_SIZE, ROW, SHAPE, SIZE
 
+_SHAPE, _COLOR, _SIZE, _ROW, _COLUMN = range(5)  # The last axis of `objects`.
+_MAX_SIDE = 255
 _PACE = 10  # A word's table is read times this, so that it learns that much faster than the rest of a model.
 _NO_EVIDENCE = 1e-8  # Keeps a logarithm finite where no object passes a test.
 
@@ -113,16 +114,16 @@ class RelationalGrounding(Grounding):
         first, second = fields.unsqueeze(3), fields.unsqueeze(2)
         apart = (first - second).flatten(2)
         side, down, across = (
-            second[:, SIZE].expand(-1, objects.shape[1], -1).flatten(1),
-            apart[:, ROW],
-            apart[:, COLUMN],
+            second[:, _SIZE].expand(-1, objects.shape[1], -1).flatten(1),
+            apart[:, _ROW],
+            apart[:, _COLUMN],
         )
         covered = (down >= 0) & (down < side) & (across >= 0) & (across < side)
-        size = apart[:, SIZE]
+        size = apart[:, _SIZE]
         flags = [
             torch.ones_like(covered),
-            apart[:, SHAPE] == 0,
-            apart[:, COLOR] == 0,
+            apart[:, _SHAPE] == 0,
+            apart[:, _COLOR] == 0,
             size == 0,
             size < 0,
             size > 0,
@@ -158,7 +159,7 @@ class TransformerGrounding(Grounding):
         self.hard = hard
         self.words = WordTransformer(vocabulary, size, 1, heads)
         self.looks = nn.Linear(attributes, size)
-        self.rows, self.columns = nn.Embedding(MAX_GRID_SIZE, size), nn.Embedding(MAX_GRID_SIZE, size)
+        self.rows, self.columns = nn.Embedding(_MAX_SIDE, size), nn.Embedding(_MAX_SIDE, size)
         for table in (self.rows, self.columns):
             nn.init.normal_(table.weight, std=0.2)
         self.layers = nn.ModuleList(TransformerLayer(size, heads) for _ in range(layers))
@@ -168,8 +169,8 @@ class TransformerGrounding(Grounding):
         said, spoken = self.words(words), words != 0
         seen = (
             self.looks(attributes.float())
-            + self.rows(objects[..., ROW].long())
-            + self.columns(objects[..., COLUMN].long())
+            + self.rows(objects[..., _ROW].long())
+            + self.columns(objects[..., _COLUMN].long())
         )
         visible = torch.cat([spoken, present], dim=1)[:, None, None]
         for layer in self.layers:  # Each object attends to the words and to the other objects.

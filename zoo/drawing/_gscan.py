@@ -178,7 +178,7 @@ def _board(
     for edge in np.linspace(0, side - 1, dataset.grid_size + 1):
         draw.line((edge, 0, edge, side), (205, 205, 205), 2)
         draw.line((0, edge, side, edge), (205, 205, 205), 2)
-    for item, (x, y), _ in shown:
+    for item, (x, y), _ in sorted(shown, key=lambda entry: dataset.shapes[entry[0][SHAPE]] == _HOLLOW):
         shape, color = dataset.shapes[item[SHAPE]], dataset.colors[item[COLOR]]
         if shape == _HOLLOW:  # It covers as many cells a side as its size. The insets keep nested ones apart.
             inset, far = pitch * (0.11 - 0.02 * min(item[SIZE], 4)), pitch * item[SIZE]

@@ -12,6 +12,7 @@ import signal
 import statistics
 import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
@@ -139,4 +140,5 @@ class Replicas:
         except (EOFError, ConnectionError):
             return
         except Exception as error:
+            error.add_note(f"In process {rank} of the run:\n{traceback.format_exc()}")
             pipe.send(error)

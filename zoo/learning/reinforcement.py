@@ -127,7 +127,10 @@ class _OnPolicy(_PolicyGradient):
         self.algorithm = self._algorithm(policy, self.optimizer(self._losses.parameters()), objective)
         self.algorithm.losses = self._losses
         actors = self.actors()
-        count = replica_count(arena.threads, self.envs, agent.device) if type(actors) is LocalActors else 1
+        forks = (
+            type(self) in (VTrace, PPO) and type(actors) is LocalActors
+        )  # A subclass may update its own way.
+        count = replica_count(arena.threads, self.envs, agent.device) if forks else 1
         self.collector = actors.collector(policy, arena, self.envs // count, self.unroll)
         self.collector.labelers = self._losses.labelers
         params = functools.partial(OnPolicyTrainerParams, batch_size=None)

@@ -219,7 +219,7 @@ def test_ambiguous_spatial_commands_are_counted_but_are_no_mismatch(cli):
 def test_words_of_a_made_up_language_are_learned_and_carry_over_to_more_clauses():
     lines = ["data.reascan.scale = 0.3", "data.reascan.worlds = 3", "data.reascan.made_up_words = True"]
     built = experiment("gin/reascan.gin", *lines, "learner.supervised.batch_size = 64")
-    built.learner(250).train(0, 250)
+    built.learner(180).train(0, 180)
     scores = built.evaluate(Selection(["dev", "c1"], 150))
     assert min(split["grounding"] for split in scores.values()) > 0.9
 

@@ -36,7 +36,7 @@ _SQUARE, _CYLINDER = said.SHAPES.index("square"), said.SHAPES.index("cylinder")
 _RED, _YELLOW = said.COLORS.index("red"), said.COLORS.index("yellow")
 
 
-class _Examples(NamedTuple):
+class _Sampled(NamedTuple):
     """Examples of one pattern. The objects that a command mentions come first."""
 
     commands: np.ndarray  # [examples, phrases, 5]
@@ -44,8 +44,8 @@ class _Examples(NamedTuple):
     scenes: np.ndarray
     notes: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> "_Examples":
-        return _Examples(*(field[rows] for field in self))
+    def take(self, rows: np.ndarray | slice) -> "_Sampled":
+        return _Sampled(*(field[rows] for field in self))
 
 
 @register("data", "reascan")
@@ -101,7 +101,7 @@ class Reascan(DataSource):
         ]
         for clauses, count in enumerate(_POOL, 1):
             pool.append(self._sample(self._commands(clauses, count * self.scale, rng), self.worlds, 500, rng))
-        parts: dict[str, list[_Examples]] = {name: [] for name in self.split_names()}
+        parts: dict[str, list[_Sampled]] = {name: [] for name in self.split_names()}
         for examples in pool:
             for name, rows in _assign(examples, rng).items():
                 parts[name].append(examples.take(rows))
@@ -116,15 +116,15 @@ class Reascan(DataSource):
 
     def _sample(
         self, commands: np.ndarray, worlds: int, tries: int, rng: np.random.Generator, styles: Any = None
-    ) -> _Examples:
+    ) -> _Sampled:
         """Each command keeps one verb and one adverb for all of its scenes."""
         if styles is None:
             styles = rng.integers(len(VERBS) * len(_ADVERBS), size=len(commands))
         scenes, notes = _scenes.sample(commands, worlds, tries, self.shortcut, rng.integers(2**63))
         which = notes[:, _scenes.COMMAND]
-        return _Examples(commands[which], styles[which], scenes, notes)
+        return _Sampled(commands[which], styles[which], scenes, notes)
 
-    def _new_combinations(self, train: Sequence[_Examples], rng: np.random.Generator) -> _Examples:
+    def _new_combinations(self, train: Sequence[_Sampled], rng: np.random.Generator) -> _Sampled:
         """B1: phrases and sets of relations that training has, in sets of three phrases that it lacks."""
 
         def sets(commands: np.ndarray) -> list[tuple[frozenset[Any], frozenset[Any]]]:
@@ -140,7 +140,7 @@ class Reascan(DataSource):
         new = [p <= phrases and p not in phrase_sets and r in relation_sets for p, r in sets(commands)]
         return self._sample(commands[np.array(new, bool)], 3, 200, rng).take(slice(wanted))
 
-    def _three_clauses(self, rng: np.random.Generator) -> _Examples:
+    def _three_clauses(self, rng: np.random.Generator) -> _Sampled:
         """C1: those examples in which every clause is needed."""
         examples = self._sample(self._commands(3, _C1_COMMANDS * self.scale, rng), 3, 500, rng)
         count = len(examples.scenes)
@@ -150,7 +150,7 @@ class Reascan(DataSource):
             needed &= ~only_referent(rest, np.full(count, 3), each, examples.scenes, first, False)
         return examples.take(needed)
 
-    def _nested(self, train: _Examples, rng: np.random.Generator) -> _Examples:
+    def _nested(self, train: _Sampled, rng: np.random.Generator) -> _Sampled:
         """C2: training commands about a row and a column, whose second clause now belongs to the first anchor."""
         rows = np.flatnonzero((train.commands[:, 1:, RELATION] <= said.SAME_COLUMN).all(1))
         wanted = round(_C2_EXAMPLES * self.scale)
@@ -158,7 +158,7 @@ class Reascan(DataSource):
         chosen.commands[:, 2, PARENT] = 1
         return self._sample(chosen.commands, 3, 200, rng, chosen.styles).take(slice(wanted))
 
-    def _dataset(self, parts: dict[str, list[_Examples]], rng: np.random.Generator) -> Dataset:
+    def _dataset(self, parts: dict[str, list[_Sampled]], rng: np.random.Generator) -> Dataset:
         table: dict[Phrase, int] = {}
         splits = [Split.join([_split(examples, table) for examples in pieces]) for pieces in parts.values()]
         phrases, header = tuple(table), _header(self.relations)
@@ -177,11 +177,11 @@ class Reascan(DataSource):
         return replace(dataset, sequences=tuple(answers.sequences), splits=named)
 
 
-def _distinct_commands(examples: _Examples) -> np.ndarray:
+def _distinct_commands(examples: _Sampled) -> np.ndarray:
     return examples.commands[np.unique(examples.notes[:, _scenes.COMMAND], return_index=True)[1]]
 
 
-def _assign(examples: _Examples, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _assign(examples: _Sampled, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Each split's rows. A held-out phrase is tested only where a distractor differs in its held-out word."""
     size, color, noun, _, relation = np.moveaxis(examples.commands, -1, 0)
     changed = examples.notes[:, _scenes.CHANGED_PHRASE, None] == np.arange(noun.shape[1])
@@ -207,7 +207,7 @@ def _assign(examples: _Examples, rng: np.random.Generator) -> dict[str, np.ndarr
     return random | {name: np.flatnonzero(fits) for name, fits in held_out.items()}
 
 
-def _split(examples: _Examples, table: dict[Phrase, int]) -> Split:
+def _split(examples: _Sampled, table: dict[Phrase, int]) -> Split:
     """The examples without their answers. Their commands are added to the `table`."""
     notes = examples.notes
     _, case = distinct(notes[:, _scenes.COMMAND], notes[:, _scenes.UNIQUE])

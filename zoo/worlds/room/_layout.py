@@ -25,24 +25,24 @@ class Layout(NamedTuple):
     furniture: list[Pose]
 
 
-class Row(NamedTuple):
+class Lineup(NamedTuple):
     """Objects that start ahead: the range of their distance, and how far they turn from facing the agent."""
 
     distance: tuple[float, float]
     turn: float
 
 
-AHEAD = Row((2.1, 2.6), 0.4)  # Just out of finding distance.
+AHEAD = Lineup((2.1, 2.6), 0.4)  # Just out of finding distance.
 _NEAREST = 1.6  # Just within reach.
 
 
 def eased_layout(
-    objects: int, furniture: int, ahead: bool, level: float, rng: random.Random, row: Row
+    objects: int, furniture: int, ahead: bool, level: float, rng: random.Random, lineup: Lineup
 ) -> Layout:
     """Under level 1, objects start ahead and nearer. Where the task scatters them, the agent turns away by degrees."""
     if level == 1:
-        return draw_layout(objects, furniture, ahead, rng, row)
-    agent, things, pieces = draw_layout(objects, furniture, True, rng, row)
+        return draw_layout(objects, furniture, ahead, rng, lineup)
+    agent, things, pieces = draw_layout(objects, furniture, True, rng, lineup)
     nearest = min(math.dist(agent[:2], thing[:2]) for thing in things)
     forward = (1 - level) * max(nearest - _NEAREST, 0) * 1.1  # A tenth more, since they are off to the side.
     x, y = agent.x + forward * math.cos(agent.facing), agent.y + forward * math.sin(agent.facing)
@@ -50,13 +50,15 @@ def eased_layout(
     return Layout(Pose(x, y, agent.facing + away), things, pieces)
 
 
-def draw_layout(objects: int, furniture: int, ahead: bool, rng: random.Random, row: Row = AHEAD) -> Layout:
+def draw_layout(
+    objects: int, furniture: int, ahead: bool, rng: random.Random, lineup: Lineup = AHEAD
+) -> Layout:
     """Furniture stands against different walls. With `ahead`, all objects are in the first view."""
     for _ in range(_ATTEMPTS):
-        if furniture and row == AHEAD:  # Then only about one attempt in twenty is accepted.
+        if furniture and lineup == AHEAD:  # Then only about one attempt in twenty is accepted.
             skip_rejected(objects, furniture, ahead, rng)
         pieces = [_against(wall, rng) for wall in rng.sample(range(4), furniture)]
-        agent, things = _ahead(objects, rng, row) if ahead else _anywhere(objects, rng)
+        agent, things = _ahead(objects, rng, lineup) if ahead else _anywhere(objects, rng)
         if (
             all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - 0.7 for pose in (agent, *things))
             and all(
@@ -85,7 +87,7 @@ def _anywhere(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
     return poses[0], poses[1:]
 
 
-def _ahead(objects: int, rng: random.Random, row: Row) -> tuple[Pose, list[Pose]]:
+def _ahead(objects: int, rng: random.Random, lineup: Lineup) -> tuple[Pose, list[Pose]]:
     yaw, back = rng.uniform(0, math.tau), rng.uniform(1.0, 2.2)
     agent = Pose(
         rng.uniform(-0.5, 0.5) - back * math.cos(yaw), rng.uniform(-0.5, 0.5) - back * math.sin(yaw), yaw
@@ -93,6 +95,6 @@ def _ahead(objects: int, rng: random.Random, row: Row) -> tuple[Pose, list[Pose]
     spacing, things = min(0.66, 1.0 / max(objects - 1, 1)), []
     for number in range(objects):
         angle = yaw + (number - (objects - 1) / 2) * spacing + rng.uniform(-0.08, 0.08)
-        away, facing = rng.uniform(*row.distance), angle + math.pi + rng.uniform(-row.turn, row.turn)
+        away, facing = rng.uniform(*lineup.distance), angle + math.pi + rng.uniform(-lineup.turn, lineup.turn)
         things.append(Pose(agent.x + away * math.cos(angle), agent.y + away * math.sin(angle), facing))
     return agent, things

@@ -9,7 +9,7 @@ import numpy as np
 from registry import ConfigError, Count, InputFile, NonNegative, Range, Sense, register, suggest
 from zoo.worlds.base import OBJECT, PLACE, Outcome, TaskWorld, _Pointing
 from zoo.worlds.room import _expert, _raycast, _rules
-from zoo.worlds.room._layout import AHEAD, Row, eased_layout
+from zoo.worlds.room._layout import AHEAD, Lineup, eased_layout
 from zoo.worlds.room._physics import Physics, bullet
 from zoo.worlds.room._rules import ACTIONS
 from zoo.worlds.room.renderers import Frames, RayCaster, RendererFactory
@@ -77,7 +77,7 @@ class RoomWorld(TaskWorld):
             raise ConfigError(f"the room has no rule for {min(verbs)!r}; that task needs @world.grid")
         super().__init__(count, split, chosen, (height, width), names, starts=starts)
         self._actions = np.array([ACTIONS.index(name) for name in names])
-        self._layout, self._row, self._time_limit = layout, Row(distance, turn), time_limit
+        self._layout, self._lineup, self._time_limit = layout, Lineup(distance, turn), time_limit
         self._points_at_named = pointing == "named"
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
         self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
@@ -100,7 +100,7 @@ class RoomWorld(TaskWorld):
     def stage(self, row: int, trial: Trial) -> None:
         (goal, things), scene, places = trial, self.scene, self.task.receptacles_in(trial)
         level, ahead = self._level(), self._starts_ahead(goal.verb)
-        layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._row)
+        layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._lineup)
         for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
             body = scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
             body["right"] = goal.accepts(thing)
