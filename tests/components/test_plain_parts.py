@@ -52,10 +52,8 @@ def test_an_encoder_goes_in_a_sequential(selector):
 
 @pytest.mark.parametrize("selector", plain_members("fusion"))
 def test_a_fusion_takes_tensors_or_shared_rows(selector):
-    fusion, asked = (
-        build(selector, (2, 3, 4), 5).eval(),
-        SharedRows(torch.randn(2, 5), torch.tensor([1, 0, 1])),
-    )
+    fusion = build(selector, (2, 3, 4), 5).eval()
+    asked = SharedRows(torch.randn(2, 5), torch.tensor([1, 0, 1]))
     seen = SharedRows(torch.randn(7, 4), torch.randint(7, (3, 2, 3)))
     torch.testing.assert_close(fusion(seen, asked), fusion(seen.dense(), asked.dense()))
 

@@ -16,8 +16,8 @@ from zoo.components.vision import TileVision
 from zoo.errors import Diverged, ZooError
 from zoo.experiments import _machine, runner
 from zoo.experiments._episodes import play
+from zoo.learning._arena import ThreadedArena
 from zoo.learning._replicas import Replicas, replica_count
-from zoo.learning.actors import Arena
 from zoo.learning.optimizers import Adam
 from zoo.learning.reinforcement import PPO, VTrace
 from zoo.models.agent import Agent
@@ -27,11 +27,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 
 def two_replicas(in_copy):
     """The first process's loss is `weights @ [1, 0]`, and its copy's is `in_copy(weights)`."""
-    weights, unused, first = (
-        torch.nn.Parameter(torch.zeros(2)),
-        torch.nn.Parameter(torch.ones(1)),
-        os.getpid(),
-    )
+    weights = torch.nn.Parameter(torch.zeros(2))
+    unused = torch.nn.Parameter(torch.ones(1))
+    first = os.getpid()
     optimizer = torch.optim.SGD([weights, unused], lr=1, weight_decay=1e-9)
     algorithm = SimpleNamespace(
         _optimize=lambda loss: (optimizer.zero_grad(), loss.backward(), optimizer.step())
@@ -75,7 +73,7 @@ def test_two_copies_learn_a_task_that_needs_memory(kind):
     vision, fusion = functools.partial(TileVision, channels=[8]), functools.partial(Concatenation, size=16)
     agent = Agent(Cue.spaces, vision=vision, language=NoLanguage, fusion=fusion)
     optimizer = functools.partial(Adam, learning_rate=0.005)
-    learner = kind(agent, Arena(Cue, None, 10**6, threads=2), envs=32, unroll=7, optimizer=optimizer)
+    learner = kind(agent, ThreadedArena(Cue, None, 10**6).using(2), envs=32, unroll=7, optimizer=optimizer)
     learner.train(0, (updates := 60 if kind is VTrace else 30) * 32 * 7)
     learner.close()
     assert learner.collector.collect_step == updates * 16 * 7

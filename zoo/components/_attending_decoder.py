@@ -102,12 +102,10 @@ def _attend_back(
         of_result, result = of_read[row], read[row]
         of_query[:] = 0
         for k in range(counts[row - start]):
-            key, of_key, share, of_score = (
-                keys[row - start, k],
-                of_keys[row - start, k],
-                weights[row, k],
-                _single(0),
-            )
+            key = keys[row - start, k]
+            of_key = of_keys[row - start, k]
+            share = weights[row, k]
+            of_score = _single(0)
             for i in range(size):
                 of_score += of_result[i] * (key[i] - result[i])
             of_score *= share
@@ -135,12 +133,10 @@ def _lstm(
     """Turns the gates' sums into their activations. `cells` moves on a step, and `earlier` keeps what it was."""
     size = cells.shape[1]
     for row in range(start, stop):
-        entry, forget, candidate, exit = (
-            sums[row],
-            sums[row, size:],
-            sums[row, 2 * size :],
-            sums[row, 3 * size :],
-        )
+        entry = sums[row]
+        forget = sums[row, size:]
+        candidate = sums[row, 2 * size :]
+        exit = sums[row, 3 * size :]
         cell, before, output = cells[row - start], earlier[row], hidden[row]
         for i in range(2 * size):
             entry[i] = _sigmoid(entry[i])
@@ -169,12 +165,10 @@ def _lstm_back(
     size = of_cells.shape[1]
     squashed, total = np.empty(size, _single), np.empty(size, _single)
     for row in range(start, stop):
-        entry, forget, candidate, exit = (
-            sums[row],
-            sums[row, size:],
-            sums[row, 2 * size :],
-            sums[row, 3 * size :],
-        )
+        entry = sums[row]
+        forget = sums[row, size:]
+        candidate = sums[row, 2 * size :]
+        exit = sums[row, 3 * size :]
         before, of_cell, of_gates = earlier[row], of_cells[row - start], of_sums[row]
         for i in range(size):
             squashed[i] = _tanh(forget[i] * before[i] + entry[i] * candidate[i])
@@ -182,12 +176,10 @@ def _lstm_back(
             total[i] = of_output[row, i] + of_hidden[row - start, i]
         for i in range(size):
             of_cell[i] += total[i] * exit[i] * (_ONE - squashed[i] * squashed[i])
-        of_entry, of_forget, of_candidate, of_exit = (
-            of_gates,
-            of_gates[size:],
-            of_gates[2 * size :],
-            of_gates[3 * size :],
-        )
+        of_entry = of_gates
+        of_forget = of_gates[size:]
+        of_candidate = of_gates[2 * size :]
+        of_exit = of_gates[3 * size :]
         for i in range(size):
             of_entry[i] = of_cell[i] * candidate[i] * entry[i] * (_ONE - entry[i])
             of_candidate[i] = of_cell[i] * entry[i] * (_ONE - candidate[i] * candidate[i])

@@ -76,10 +76,8 @@ class _Unroll(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (of_outputs, of_memory), (weight, kept, gates, hiddens, memories, squashed) = (
-            gradients,
-            context.saved_tensors,
-        )
+        (of_outputs, of_memory) = gradients
+        (weight, kept, gates, hiddens, memories, squashed) = context.saved_tensors
         entry, forget, candidate, exit = gates.chunk(4, dim=2)
         # Each gate's gradient is that of the cell state, or of the output, times a factor that is known by now.
         of_gates = torch.addcmul(gates, gates, gates, value=-1)
@@ -95,8 +93,6 @@ class _Unroll(torch.autograd.Function):
             of_memory = of_memory.addcmul(of_hidden, through_output[time])
             factors[time, :, :3].mul_(of_memory.unsqueeze(1))
             factors[time, :, 3].mul_(of_hidden)
-            of_hidden, of_memory = (
-                (of_gates[time] @ weight).mul_(kept[time]),
-                of_memory.mul_(to_earlier[time]),
-            )
+            of_hidden = (of_gates[time] @ weight).mul_(kept[time])
+            of_memory = of_memory.mul_(to_earlier[time])
         return of_gates, of_gates.flatten(0, 1).T @ hiddens.flatten(0, 1), of_hidden, of_memory, None

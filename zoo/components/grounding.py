@@ -23,12 +23,9 @@ class Grounded(NamedTuple):
 class Grounding(nn.Module):
     """Built from `(vocabulary, attributes)`. The order of the objects must not matter.
 
-    A class that sets `spatial` is given a fourth tensor, `objects`: `[batch, objects, 5]` of each one's shape id,
-    color id, size, row and column as the episode starts.
+    A class that sets `spatial = True` is given a fourth tensor, `objects`: `[batch, objects, 5]` of each one's
+    shape id, color id, size, row and column as the episode starts.
     """
-
-    spatial = False
-    hard = False
 
     def forward(self, words: Tensor, attributes: Tensor, present: Tensor) -> Grounded:
         """Takes `[batch, words]`, `[batch, objects, attributes]` and the mask `[batch, objects]`."""
@@ -43,10 +40,14 @@ class Grounding(nn.Module):
 GroundingFactory = Annotated[Callable[[int, int], Grounding], Kind("grounding")]
 
 
+def _is_spatial(grounding: nn.Module | None) -> bool:
+    return getattr(grounding, "spatial", None) is True
+
+
 def _ground(
     grounding: Grounding, words: Tensor, attributes: Tensor, present: Tensor, objects: Tensor | None
 ) -> Grounded:
-    if not getattr(grounding, "spatial", False):
+    if not _is_spatial(grounding):
         return grounding(words, attributes, present)
     if objects is None:
         raise ValueError(f"{type(grounding).__name__} needs to know where the objects are; pass `objects`")

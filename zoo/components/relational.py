@@ -113,11 +113,9 @@ class RelationalGrounding(Grounding):
         fields = objects.long().mT
         first, second = fields.unsqueeze(3), fields.unsqueeze(2)
         apart = (first - second).flatten(2)
-        side, down, across = (
-            second[:, _SIZE].expand(-1, objects.shape[1], -1).flatten(1),
-            apart[:, _ROW],
-            apart[:, _COLUMN],
-        )
+        side = second[:, _SIZE].expand(-1, objects.shape[1], -1).flatten(1)
+        down = apart[:, _ROW]
+        across = apart[:, _COLUMN]
         covered = (down >= 0) & (down < side) & (across >= 0) & (across < side)
         size = apart[:, _SIZE]
         flags = [

@@ -50,10 +50,8 @@ def clips(
             wrong = ~attempts.answers.match(dataset, batch) & (batch.sequence != _NO_ANSWER)
             for i in np.flatnonzero(wrong | (not failures))[:left]:
                 example, words = batch[i : i + 1], attempts.words[i]
-                command, labels = (
-                    dataset.phrases[example.phrase[0]].command,
-                    _query_names(protocol, len(words)),
-                )
+                command = dataset.phrases[example.phrase[0]].command
+                labels = _query_names(protocol, len(words))
                 frames = _reading(protocol, dataset, example, words, labels)
                 header = _command(command, words, labels)
                 frames += _frames(dataset, example, attempts.answers(i), attempts.objects[i], header)

@@ -18,7 +18,7 @@ from zoo.experiments._episodes import attention_of, choose, play
 from zoo.experiments._scores import score, score_groups
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
 from zoo.experiments.probes import Probe
-from zoo.learning.actors import Arena
+from zoo.learning._arena import Arena, ThreadedArena
 from zoo.learning.base import Learner
 from zoo.learning.reinforcement import VTrace
 from zoo.models.agent import Agent, AgentFactory, Percept
@@ -115,7 +115,7 @@ class SituatedExperiment(Experiment):
 
     def learner(self, steps: int) -> Learner:
         world = functools.partial(_training_world, self.world)
-        return self._learner(self.model, Arena(world, self._agent, steps, self._threads))
+        return self._learner(self.model, ThreadedArena(world, self._agent, steps).using(self._threads))
 
     def monitor(self) -> dict[str, float]:
         metrics = self.evaluate(Selection(self._followed, self._monitored)) if self._followed else {}
@@ -151,10 +151,8 @@ class SituatedExperiment(Experiment):
                 )
                 chosen = ((n, episode) for n, episode in played if not (failures and episode.success))
                 for number, episode in itertools.islice(chosen, count):
-                    ending, attention = (
-                        verdict(episode.success, episode.timed_out),
-                        episode.attention(self.model),
-                    )
+                    ending = verdict(episode.success, episode.timed_out)
+                    attention = episode.attention(self.model)
                     frames = episode_frames(
                         episode.text, episode.frames, episode.actions, ending, attention=attention
                     )

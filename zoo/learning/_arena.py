@@ -13,4 +13,13 @@ class Arena(NamedTuple):
     world: Callable[[int], World]  # Takes the number of episodes, and draws training instructions only.
     agent: Callable[[Spaces], Agent]
     steps: int  # The whole run's budget.
-    threads: int = 1  # How many cores a learner may spread its episodes over.
+
+
+class ThreadedArena(Arena):
+    """Also says how many cores a learner may spread its episodes over. It unpacks as any arena does."""
+
+    threads = 1
+
+    def using(self, threads: int) -> "ThreadedArena":
+        self.threads = threads
+        return self

@@ -127,10 +127,9 @@ class _OnPolicy(_PolicyGradient):
         self.algorithm = self._algorithm(policy, self.optimizer(self._losses.parameters()), objective)
         self.algorithm.losses = self._losses
         actors = self.actors()
-        forks = (
-            type(self) in (VTrace, PPO) and type(actors) is LocalActors
-        )  # A subclass may update its own way.
-        count = replica_count(arena.threads, self.envs, agent.device) if forks else 1
+        # A subclass may update its own way.
+        forks = type(self) in (VTrace, PPO) and type(actors) is LocalActors
+        count = replica_count(getattr(arena, "threads", 1), self.envs, agent.device) if forks else 1
         self.collector = actors.collector(policy, arena, self.envs // count, self.unroll)
         self.collector.labelers = self._losses.labelers
         params = functools.partial(OnPolicyTrainerParams, batch_size=None)

@@ -57,9 +57,8 @@ class WorldVectorEnv(BaseVectorEnv):
         return self.observe(rows), reward, terminated, truncated, _infos(rows, success)
 
     def observe(self, rows: np.ndarray) -> Batch:
-        observation = (
-            Batch()
-        )  # Its constructor would inspect each array, which takes longer than a grid's step.
+        # Its constructor would inspect each array, which takes longer than a grid's step.
+        observation = Batch()
         vars(observation).update(image=self._frames(rows), instruction=self.world.instructions(rows))
         return observation
 

@@ -37,7 +37,6 @@ class AssistedModel(nn.Module):
     ) -> None:
         super().__init__()
         self.grounding = grounding(vocabulary, attributes)
-        self.spatial = getattr(self.grounding, "spatial", False)  # Whether it must be given the `objects`.
         self.prediction = prediction(vocabulary, 2, 1, classes)
 
     def read(
@@ -62,7 +61,7 @@ class AssistedModel(nn.Module):
         `teaches_grounding` is `[batch]`. Where it is false, no gradient reaches the grounding module.
         """
         grounded, keywords = self.read(
-            words, attributes, present, **({"objects": objects} if self.spatial else {})
+            words, attributes, present, **({"objects": objects} if objects is not None else {})
         )
         seen = grounded.select(positions)
         if teaches_grounding is not None:

@@ -65,10 +65,8 @@ class Semantic(nn.Module):
             nn.Conv2d(attributes + AGENT_CHANNELS, filters, k, padding="same") for k in kernels
         )
         self.grid_dropout = QuickDropout(grid_dropout)
-        self.project, self.energy = (
-            _WordLinear(vocabulary, features, hidden),
-            _WordLinear(vocabulary, hidden, 1),
-        )
+        self.project = _WordLinear(vocabulary, features, hidden)
+        self.energy = _WordLinear(vocabulary, hidden, 1)
         self.from_input = nn.ModuleList(
             _WordLinear(vocabulary, inputs, 3 * size) for inputs in (features, size)
         )
@@ -99,10 +97,8 @@ class Semantic(nn.Module):
         for word, module in zip(chain.T.unsqueeze(-1), modules, strict=True):
             own, paired = attend(attention, *module), (word == antonyms[:, :1]) & (word != 0)
             own = torch.where(paired, _rescaled(own), own)
-            under_pair, of_pair = (
-                torch.where(paired, attention, under_pair),
-                torch.where(paired, own, of_pair),
-            )
+            under_pair = torch.where(paired, attention, under_pair)
+            of_pair = torch.where(paired, own, of_pair)
             attention = torch.where(word != 0, own, attention)
             maps.append(attention)
         overlap = (of_pair * _rescaled(attend(under_pair, *opposite))).mean(1)

@@ -82,10 +82,8 @@ class Seq2seq(nn.Module):
         self.convolutions = nn.ModuleList(
             nn.Conv2d(attributes + AGENT_CHANNELS, filters, k, padding="same") for k in kernels
         )
-        self.word_attention, self.grid_attention = (
-            _Attention(size, size),
-            _Attention(filters * len(kernels), size),
-        )
+        self.word_attention = _Attention(size, size)
+        self.grid_attention = _Attention(filters * len(kernels), size)
         self.bridge, self.condition = nn.Linear(size, size), nn.Linear(2 * size, size)
         self.token_embedding = nn.Embedding(PADDING + 1, size, padding_idx=PADDING)
         self.decoder = nn.LSTMCell(3 * size, size)
@@ -130,11 +128,9 @@ class Seq2seq(nn.Module):
 
     def _teacher_forced(self, previous: Tensor, going: list[int], state: Decoding) -> Tensor:
         """The fast path: `forward`'s logits at every step. `previous` is packed, with `going` tokens a step."""
-        token, lstm, size = (
-            self.dropout(self.token_embedding(previous)),
-            self.decoder,
-            self.decoder.hidden_size,
-        )
+        token = self.dropout(self.token_embedding(previous))
+        lstm = self.decoder
+        size = self.decoder.hidden_size
         for_token, for_read, for_seen = lstm.weight_ih.split(size, dim=1)
         on_hidden, on_read = self.condition.weight.split(size, dim=1)
         words, grid = self.word_attention, self.grid_attention

@@ -62,7 +62,6 @@ class UnaidedModel(nn.Module):
         super().__init__()
         self.max_repeats = max_repeats
         self.grounding = grounding(vocabulary, attributes)
-        self.spatial = getattr(self.grounding, "spatial", False)  # Whether it must be given the `objects`.
         self.direction = direction(vocabulary, 2, 1, [len(TURNS)])
         self.action = action(vocabulary, 2 + len(_NEIGHBOURS), 0, [STOP + 1])
         self.repeat = repeat(vocabulary, attributes, 0, [max_repeats])

@@ -109,10 +109,8 @@ def statistics(data, name):
     ]
     rows = []
     for phrase, scene in zip(split.phrase[:1500], split.objects[:1500].astype(np.int64), strict=True):
-        command, scene = (
-            np.array(parse(data.phrases[phrase], data.shapes, data.colors)),
-            scene[scene[:, SIZE] > 0],
-        )
+        command = np.array(parse(data.phrases[phrase], data.shapes, data.colors))
+        scene = scene[scene[:, SIZE] > 0]
         counts = [
             referents(rest, scene, fitting(rest, scene, False)).sum() for rest in (command[:2], command[::2])
         ]

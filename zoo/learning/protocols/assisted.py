@@ -89,10 +89,8 @@ class Assisted(Protocol):
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         scene = self.scene(encoder, split.phrase, split.objects)
-        reading, reads_once = (
-            self.model.read(*scene, **self._whereabouts(split.objects)),
-            runs_as(self.model, AssistedModel),
-        )
+        reading = self.model.read(*scene, **self._whereabouts(split.objects))
+        reads_once = runs_as(self.model, AssistedModel)
         grounded = reading.grounded
         world, active = Simulator(dataset, split), np.arange(len(split))
         repeats = np.zeros(len(split), dtype=np.int64)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import ConfigError, Kind
+from zoo.components.grounding import _is_spatial
 from zoo.learning.supervised import Lessons
 from zoo.models._interfaces import having
 from zoo.worlds.gscan.dataset import SIZE, Dataset, Split
@@ -81,8 +82,10 @@ class Protocol:
         return words, attributes, self.tensor(objects[..., SIZE] > 0)
 
     def _whereabouts(self, objects: np.ndarray) -> dict[str, Tensor]:
-        """The further keyword of a model that sees where objects are."""
-        return {"objects": self.tensor(objects)} if getattr(self.model, "spatial", False) else {}
+        """The further keyword of a model whose grounding sees where objects are."""
+        return (
+            {"objects": self.tensor(objects)} if _is_spatial(getattr(self.model, "grounding", None)) else {}
+        )
 
     def _build(self, factory: Callable[..., nn.Module], members: tuple[str, ...], *sizes: Any) -> Any:
         """Build any model that takes this protocol's sizes, and has the `members` that it uses."""

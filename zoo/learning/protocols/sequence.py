@@ -59,10 +59,8 @@ class Sequence(Protocol):
         def loss(draw: Draw) -> Tensor:
             # Longest first, so that the batch shrinks as answers end. Each cut copies, so cuts are spaced out.
             rows = draw.rows[np.argsort(-lengths[draw.rows], kind="stable")]
-            state, tokens = (
-                self._encode(dataset, split[rows], encoder),
-                self.tensor(table[split.sequence[rows]]),
-            )
+            state = self._encode(dataset, split[rows], encoder)
+            tokens = self.tensor(table[split.sequence[rows]])
             if offers(self.model, "_teacher_forced") and fits_kernels(state.hidden):
                 lasting = np.arange(lengths[rows[0]])[:, None] < lengths[rows]  # [time, batch]
                 times, examples = np.nonzero(lasting)

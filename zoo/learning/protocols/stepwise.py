@@ -56,10 +56,8 @@ class Stepwise(Protocol):
     def _parses(self, dataset: Dataset) -> tuple[np.ndarray, ...]:
         """For each phrase, as word ids: its chain from the leaf up, its antonyms, and its root."""
         if self._parsed is None or self._parsed[0] is not dataset:
-            ids, parses = (
-                {word: number for number, word in enumerate(self.lexicon.words, 1)},
-                self._parser(dataset),
-            )
+            ids = {word: number for number, word in enumerate(self.lexicon.words, 1)}
+            parses = self._parser(dataset)
             chains = pad(([ids[word] for word in reversed(parse.words)] for parse in parses), 0)
             pairs = [parse.antonyms if set(parse.antonyms) <= ids.keys() else () for parse in parses]
             antonyms = np.array([[ids[word] for word in pair] or [0, 0] for pair in pairs])
@@ -75,11 +73,9 @@ class Stepwise(Protocol):
         return self.model.look(*map(self.tensor, (chains[examples.phrase], antonyms[examples.phrase], grid)))
 
     def lessons(self, dataset: Dataset, split: Split) -> Lessons:
-        encoder, lengths, roots = (
-            Encoder(self.lexicon, dataset),
-            dataset.lengths(split) + 1,
-            self._parses(dataset)[2],
-        )
+        encoder = Encoder(self.lexicon, dataset)
+        lengths = dataset.lengths(split) + 1
+        roots = self._parses(dataset)[2]
         table = pad(((*tokens, END) for tokens in dataset.sequences), IGNORED)
 
         def loss(draw: Draw) -> Tensor:

@@ -129,18 +129,14 @@ class Unaided(Protocol):
         return self.tensor(spellings)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
-        scene, solid = (
-            self.scene(encoder, split.phrase, split.objects),
-            self.tensor(_solid(dataset, split.objects)),
-        )
+        scene = self.scene(encoder, split.phrase, split.objects)
+        solid = self.tensor(_solid(dataset, split.objects))
         plan = self.model.read(*scene, **self._whereabouts(split.objects))
         world, active = Simulator(dataset, split), np.arange(len(split))
         said: list[list[int]] = [[] for _ in active]
         for move in range(4 * dataset.grid_size):
-            rows, first = (
-                self.tensor(active),
-                self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32)),
-            )
+            rows = self.tensor(active)
+            first = self.tensor(np.full((len(active), 1), move == 0, dtype=np.float32))
             positions, walls = map(self.tensor, world.view(active))
             tokens = self.model.speak(plan.take(rows), solid[rows], positions, walls, first).cpu().numpy()
             spoken = tokens >= 0

@@ -37,11 +37,9 @@ class WordClassParser(Parser):
         def listed(*names: str) -> list[str]:
             return [str(word).strip().lower() for name in names for word in dataset.header.get(name) or ()]
 
-        verbs, sizes, nouns = (
-            listed("intransitive_verbs", "transitive_verbs"),
-            listed("size_adjectives"),
-            listed("nouns"),
-        )
+        verbs = listed("intransitive_verbs", "transitive_verbs")
+        sizes = listed("size_adjectives")
+        nouns = listed("nouns")
         if not (verbs and nouns):
             raise DataError(
                 f"{dataset.origin}: parser.word_classes needs the header's `nouns` and `intransitive_verbs`"

@@ -29,10 +29,8 @@ def stands(relation: int, down: int, across: int, side: int) -> bool:
 def _related(objects: np.ndarray, parent: int, anchor: int, relation: int) -> bool:
     if relation < said.INSIDE:
         return objects[parent, _SAME[relation]] == objects[anchor, _SAME[relation]]
-    down, across = (
-        objects[parent, ROW] - objects[anchor, ROW],
-        objects[parent, COLUMN] - objects[anchor, COLUMN],
-    )
+    down = objects[parent, ROW] - objects[anchor, ROW]
+    across = objects[parent, COLUMN] - objects[anchor, COLUMN]
     return stands(relation, down, across, objects[anchor, SIZE])
 
 

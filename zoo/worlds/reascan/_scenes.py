@@ -206,9 +206,8 @@ def _attempt(scene: _Scene, command: np.ndarray, notes: np.ndarray) -> bool:
     _add_relation_distractors(scene, command)
     partners = True
     if len(command) <= 3 and scene.taken[1].sum() < 2:
-        partners = (
-            command[:, NOUN].max() > BOX
-        )  # Where no phrase could be changed, the benchmark adds nothing.
+        # Where no phrase could be changed, the benchmark adds nothing.
+        partners = command[:, NOUN].max() > BOX
         if partners:
             p = _draw(scene, len(command))
             while command[p, NOUN] <= BOX:
@@ -259,9 +258,7 @@ def sample(
         while done < last and failures < tries:
             failures += 1
             if _attempt(scene, command, notes[done]):
-                scenes[done, : scene.placed[0]], notes[done, COMMAND] = (
-                    scene.objects[: scene.placed[0]],
-                    number,
-                )
+                scenes[done, : scene.placed[0]] = scene.objects[: scene.placed[0]]
+                notes[done, COMMAND] = number
                 done, failures = done + 1, 0
     return scenes[:done], notes[:done]

@@ -43,10 +43,8 @@ def gaze(room: Any, bodies: np.ndarray) -> int:
     for slot in range(room.objects):
         body = bodies[slot]
         axes = geometry.matrix(body.rotation)
-        start, along = (
-            geometry.into(axes, geometry.minus(room.eye, body.position)),
-            geometry.into(axes, ahead),
-        )
+        start = geometry.into(axes, geometry.minus(room.eye, body.position))
+        along = geometry.into(axes, ahead)
         near, far = 0.0, math.inf
         for axis in range(3):
             half = max(body.half[axis], _LEAST_TARGET)
