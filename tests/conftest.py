@@ -1,4 +1,5 @@
 import copy
+import gc
 import os
 from dataclasses import replace
 
@@ -40,6 +41,10 @@ def pytest_collection_modifyitems(items):
         "test_docs",
     )
     items.sort(key=lambda item: first.index(item.path.stem) if item.path.stem in first else len(first))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Spares every later collection a walk over all that torch and Ray have imported.
 
 
 @pytest.fixture(scope="session", autouse=True)
