@@ -14,6 +14,7 @@ from zoo.components.shared_rows import SharedRows
 
 _INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
 _FEATURE_SCALE = 0.3  # Likewise for the features, beside where the attention is.
+_CELLS_OF_AN_OBJECT = 4  # Roughly.
 
 
 class Fusion(nn.Module):
@@ -42,6 +43,18 @@ def _basis(rows: int, columns: int) -> Tensor:
         torch.arange(rows) - (rows - 1) / 2, torch.arange(columns) - (columns - 1) / 2, indexing="ij"
     )
     return torch.stack([torch.ones_like(y), y, x]).flatten(1)
+
+
+def _scaled_basis(rows: int, columns: int) -> Tensor:
+    """`_basis`, reaching 2 at the edges of a map of any size."""
+    basis = _basis(rows, columns)
+    return 2 * basis / basis.amax(1, keepdim=True).clamp_min(1)
+
+
+def _attend(cells: Tensor, queries: Tensor, nothing: Tensor, choose: nn.Module) -> Tensor:
+    """`[batch, heads, cells]`: each head's attention, less what rests on `nothing`, which has a score a head."""
+    scores = queries.unflatten(1, (len(nothing), -1)) @ cells.mT / math.sqrt(cells.shape[2])
+    return choose(torch.cat([scores, nothing[:, None].expand(len(cells), -1, -1)], dim=2))[..., :-1].exp()
 
 
 @register("fusion", "concatenation")
@@ -175,8 +188,8 @@ class SpatialAttention(Fusion):
         super().__init__()
         rows, columns, features = shape
         self.size, self.heads, self.grid = size, heads, (rows, columns)
-        basis = _basis(rows, columns)
-        self.register_buffer("basis", 2 * basis / basis.amax(1, keepdim=True).clamp_min(1), persistent=False)
+        basis = _scaled_basis(rows, columns)
+        self.register_buffer("basis", basis, persistent=False)
         self.norm = nn.LayerNorm(language)
         self.query = nn.Linear(language, heads * features)
         self.nothing = nn.Parameter(torch.zeros(heads))
@@ -187,12 +200,9 @@ class SpatialAttention(Fusion):
 
     def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
         cells, meaning = as_rows(seen).dense().flatten(1, 2), self.norm(as_rows(asked).dense())
-        queries = self.query(meaning).unflatten(1, (self.heads, -1))
-        scores = queries @ cells.mT / math.sqrt(cells.shape[2])
-        nothing = self.nothing[:, None].expand(len(cells), -1, -1)
-        weights = self.choose(torch.cat([scores, nothing], dim=2))[..., :-1].exp()
+        weights = _attend(cells, self.query(meaning), self.nothing, self.choose)
         parts = (
-            4 * weights,  # An object covers about four cells.
+            _CELLS_OF_AN_OBJECT * weights,
             weights @ self.basis.T,
             weights @ cells * _FEATURE_SCALE,
             self.shrink(cells) * _FEATURE_SCALE,

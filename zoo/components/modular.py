@@ -7,10 +7,8 @@ from torch import Tensor, nn
 
 from registry import Count, register
 from zoo.components._released import as_rows
-from zoo.components.fusion import Fusion, _basis, _projection
+from zoo.components.fusion import _CELLS_OF_AN_OBJECT, Fusion, _attend, _projection, _scaled_basis
 from zoo.components.regularizers import EntReg, RegularizerFactory
-
-_CELLS_OF_AN_OBJECT = 4
 
 
 @register("fusion", "modular")
@@ -49,8 +47,8 @@ class ModularFusion(Fusion):
         super().__init__()
         rows, columns, features = shape
         self.size, self.heads = size, heads
-        basis = _basis(rows, columns)
-        self.register_buffer("basis", 2 * basis / basis.amax(1, keepdim=True).clamp_min(1), persistent=False)
+        basis = _scaled_basis(rows, columns)
+        self.register_buffer("basis", basis, persistent=False)
         self.query = nn.Linear(language, heads * features)
         self.nothing = nn.Parameter(torch.zeros(heads))
         self.choose = nn.LogSoftmax(-1)
@@ -67,17 +65,10 @@ class ModularFusion(Fusion):
 
     def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
         cells, meaning = as_rows(seen).dense().flatten(1, 2), as_rows(asked).dense()
-        matches = self._ground(cells, meaning)
+        matches = _attend(cells, self.query(meaning), self.nothing, self.choose).mT
         looks = self.cell_regularizer(self.cell_code(cells))
         told = self.instruction_regularizer(self.instruction_code(meaning))
         return self._control(matches, looks, told)
-
-    def _ground(self, cells: Tensor, meaning: Tensor) -> Tensor:
-        """`[batch, cells, heads]`: each head's attention, which may also rest on nothing."""
-        queries = self.query(meaning).unflatten(1, (self.heads, -1))
-        scores = queries @ cells.mT / math.sqrt(cells.shape[2])
-        nothing = self.nothing[:, None].expand(len(cells), -1, -1)
-        return self.choose(torch.cat([scores, nothing], dim=2))[..., :-1].exp().mT
 
     def _control(self, matches: Tensor, looks: Tensor, told: Tensor) -> Tensor:
         weights = self.mix.weight.T + self.gate(told).unflatten(1, self.mix.weight.T.shape)

@@ -115,7 +115,9 @@ class GridWorld(TaskWorld):
 
     def pointed(self, rows: np.ndarray) -> np.ndarray:
         rows = self.rows[rows]
-        roles = np.where(self._negated(rows) & self._points_at_named, kernels.WRONG, kernels.RIGHT)
+        roles = np.full(len(rows), kernels.RIGHT)
+        if self._points_at_named:
+            roles[self._negated(rows)] = kernels.WRONG
         return kernels.point(self._roles, self._states, rows, roles, self._window, self._scrolling)
 
 
