@@ -15,7 +15,7 @@ from zoo.worlds.grid import _kernels
 from zoo.worlds.grid.world import GridWorld
 from zoo.worlds.room.world import RoomWorld
 from zoo.worlds.starts import RecedingStarts
-from zoo.worlds.tasks import Collect, ColorShape, Lift, Negation, PutFew
+from zoo.worlds.tasks import Collect, ColorShape, Lift, Negation, Put, PutFew
 
 AGENTS = [
     name
@@ -64,6 +64,16 @@ def test_an_easy_start_lets_chance_succeed():
         world = begun(RoomWorld, progress, 100, starts=RecedingStarts, time_limit=20)
         shares.append(solved(world, lambda rows: rng.integers(26, size=len(rows))))
     assert shares[0] > 0.15 > 0.03 > shares[1]
+
+
+def test_an_easy_start_has_furniture_ahead_which_is_as_often_wrong_as_right():
+    world = begun(RoomWorld, 0, task=Put, starts=RecedingStarts)
+    pieces, rooms = world.scene.bodies[:, 3:5], world.scene.rooms
+    x, y, _ = (pieces["position"] - rooms["eye"][:, None]).T
+    ahead = np.cos(np.arctan2(y, x) - rooms["yaw"]) > math.cos(0.35)  # [pieces, rooms]
+    assert ahead.any(0).mean() > 0.85
+    putting = pieces["right"].any(1)
+    assert pieces["right"].T[ahead & putting].mean() == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(("layout", "in_view"), [("anywhere", True), ("scattered", False)])

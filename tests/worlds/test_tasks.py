@@ -64,3 +64,13 @@ def test_a_held_out_object_is_no_distractor_for_the_verb_that_it_is_held_out_fro
         for thing in things
     }
     assert seen == {"picture frame", "mug", "basketball"}
+
+
+@pytest.mark.parametrize("kind", [tasks.Lift, tasks.Put, tasks.PutFew, tasks.Negation, tasks.ColorShape])
+def test_a_split_seed_holds_out_as_many_others_of_the_same_objects(kind):
+    first, second, again, third = (kind(split_seed=seed) for seed in (None, 2, 2, 3))
+    assert second.goals("test") == again.goals("test")
+    assert len({frozenset(task.goals("test")) for task in (first, second, third)}) == 3
+    assert second.shapes == first.shapes  # Their order decides the grid's glyphs.
+    for split in tasks.SPLITS:
+        assert len(second.goals(split)) == len(first.goals(split))

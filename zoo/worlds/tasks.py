@@ -14,6 +14,7 @@ from zoo.worlds import things
 SPLITS = ("train", "test")
 Verb = Literal["touch", "find", "lift", "put", "collect"]
 Receptacle = Literal["bed", "tray"]
+_SplitSeed = Annotated[int, Range(0, 2**32 - 1)] | None
 
 
 class Thing(NamedTuple):
@@ -113,6 +114,17 @@ def _simple(verb: Verb, shapes: Iterable[str]) -> list[Goal]:
     return [Goal(f"{verb} a {shape}", verb, shape) for shape in shapes]
 
 
+def _split_again(
+    trained: Sequence[str], held_out: Sequence[str], seed: int | None
+) -> tuple[Sequence[str], Sequence[str]]:
+    """The trained and the held-out names, drawn at random if there is a seed."""
+    if seed is None:
+        return trained, held_out
+    names = [*trained, *held_out]
+    drawn = set(random.Random(seed).sample(names, len(held_out)))
+    return [name for name in names if name not in drawn], [name for name in names if name in drawn]
+
+
 @register("task", "lift")
 class Lift(Task):
     """Section 3.1: lift objects that were only ever found, or only ever lifted by their color.
@@ -122,6 +134,7 @@ class Lift(Task):
         trained: The objects that training asks for with the task's verb.
         held_out: The objects that only the test asks for with it.
         colors: The colors that objects come in.
+        split_seed: Draws again which objects are held out, from all of them and in the same number.
     """
 
     def __init__(
@@ -131,8 +144,10 @@ class Lift(Task):
         trained: Sequence[str] = things.LIFT_TRAINED,
         held_out: Sequence[str] = things.LIFT_HELD_OUT,
         colors: Sequence[str] = things.COLORS,
+        split_seed: _SplitSeed = None,
     ) -> None:
         shapes = (*trained, *held_out)
+        trained, held_out = _split_again(trained, held_out, split_seed)
         train = [_simple("find", shapes), _simple("lift", trained)]
         if by == "color":
             if len(colors) < 2:
@@ -154,6 +169,7 @@ class Put(Task):
         colors: The colors that objects come in.
         receptacles: What they can be put on.
         objects: The objects in an episode.
+        split_seed: Draws again which objects are held out, from all of them and in the same number.
     """
 
     def __init__(
@@ -164,6 +180,7 @@ class Put(Task):
         colors: Sequence[str] = things.COLORS,
         receptacles: Sequence[Receptacle] = ("bed", "tray"),
         objects: Annotated[int, Range(2, 6)] = 3,
+        split_seed: _SplitSeed = None,
     ) -> None:
         def put(shapes: Sequence[str]) -> list[Goal]:
             pairs = itertools.product(shapes, self.receptacles)
@@ -174,6 +191,7 @@ class Put(Task):
 
         self.objects, self.receptacles = objects, tuple(dict.fromkeys(receptacles))
         shapes = (*trained, *held_out)
+        trained, held_out = _split_again(trained, held_out, split_seed)
         super().__init__(shapes, colors, [_simple("lift", shapes), put(trained)], put(held_out))
 
 
@@ -188,9 +206,15 @@ class PutFew(Put):
         held_out: Sequence[str] = things.FEW_HELD_OUT,
         colors: Sequence[str] = things.COLORS,
         objects: Annotated[int, Range(2, 6)] = 2,
+        split_seed: _SplitSeed = None,
     ) -> None:
         super().__init__(
-            trained=trained, held_out=held_out, colors=colors, receptacles=["bed"], objects=objects
+            trained=trained,
+            held_out=held_out,
+            colors=colors,
+            receptacles=["bed"],
+            objects=objects,
+            split_seed=split_seed,
         )
 
 
@@ -205,6 +229,7 @@ class Negation(Task):
         colors: The colors that objects come in.
         trained: Objects of which training negates the first `words`. None takes the paper's.
         held_out: The objects that only the test negates.
+        split_seed: Draws again which objects are held out, from all of them and in the same number.
     """
 
     def __init__(
@@ -215,6 +240,7 @@ class Negation(Task):
         colors: Sequence[str] = things.COLORS,
         trained: Sequence[str] | None = None,
         held_out: Sequence[str] = things.NEVER_NEGATED,
+        split_seed: _SplitSeed = None,
     ) -> None:
         def negated(shapes: Sequence[str]) -> list[Goal]:
             return [Goal(f"find a not {shape}", "find", shape, negated=True) for shape in shapes]
@@ -225,6 +251,7 @@ class Negation(Task):
                 f"negation with {words} words needs as many trained objects, not {len(trained)}"
             )
         shapes = (*trained, *held_out)
+        trained, held_out = _split_again(trained, held_out, split_seed)
         super().__init__(
             shapes,
             colors,
@@ -264,6 +291,7 @@ class ColorShape(_Pairs):
         colors: The colors that training shows on every shape.
         held_out_shapes: Further shapes, which only the test pairs with the held-out colors.
         held_out_colors: Further colors, which only the test pairs with the held-out shapes.
+        split_seed: Draws again which shapes and colors are held out, from all of them and in the same numbers.
     """
 
     def __init__(
@@ -273,12 +301,15 @@ class ColorShape(_Pairs):
         colors: Annotated[Sequence[str], Sense("not held out")] = things.COMMON_COLORS,
         held_out_shapes: Sequence[str] = things.RARE_SHAPES,
         held_out_colors: Sequence[str] = things.RARE_COLORS,
+        split_seed: _SplitSeed = None,
     ) -> None:
+        _, rare_shapes = _split_again(shapes, held_out_shapes, split_seed)
+        _, rare_colors = _split_again(colors, held_out_colors, split_seed)
         shapes, colors = (*shapes, *held_out_shapes), (*colors, *held_out_colors)
         goals = [
             Goal(f"find a {color} {shape}", "touch", shape, color) for shape in shapes for color in colors
         ]
-        test = [goal for goal in goals if goal.shape in held_out_shapes and goal.color in held_out_colors]
+        test = [goal for goal in goals if goal.shape in rare_shapes and goal.color in rare_colors]
         train = [goal for goal in goals if goal not in test]
         super().__init__(shapes, colors, [train], test)
         self._pair_up(train, test, goals)

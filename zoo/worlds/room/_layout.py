@@ -34,20 +34,33 @@ class Lineup(NamedTuple):
 
 AHEAD = Lineup((2.1, 2.6), 0.4)  # Just out of finding distance.
 _NEAREST = 1.6  # Just within reach.
+_MORE_DRAWS = 5  # Of layouts at level 0, to pick one with furniture ahead.
 
 
 def eased_layout(
     objects: int, furniture: int, ahead: bool, level: float, rng: random.Random, lineup: Lineup
 ) -> Layout:
-    """Under level 1, objects start ahead and nearer. Where the task scatters them, the agent turns away by degrees."""
+    """Under level 1, objects start ahead and nearer, and furniture tends to stand behind them.
+
+    Where the task scatters the objects, the agent turns away from them by degrees.
+    """
     if level == 1:
         return draw_layout(objects, furniture, ahead, rng, lineup)
-    agent, things, pieces = draw_layout(objects, furniture, True, rng, lineup)
+    draws = 1 + round((1 - level) * _MORE_DRAWS) if furniture else 1
+    layouts = [draw_layout(objects, furniture, True, rng, lineup) for _ in range(draws)]
+    agent, things, pieces = max(layouts, key=_faces_furniture)
     nearest = min(math.dist(agent[:2], thing[:2]) for thing in things)
     forward = (1 - level) * max(nearest - _NEAREST, 0) * 1.1  # A tenth more, since they are off to the side.
     x, y = agent.x + forward * math.cos(agent.facing), agent.y + forward * math.sin(agent.facing)
     away = 0 if ahead else level**3 * rng.uniform(-math.pi, math.pi)
     return Layout(Pose(x, y, agent.facing + away), things, pieces)
+
+
+def _faces_furniture(layout: Layout) -> float:
+    """The cosine between the agent's gaze and the way to the piece that is most nearly ahead."""
+    x, y, facing = layout.agent
+    bearings = (math.atan2(piece.y - y, piece.x - x) - facing for piece in layout.furniture)
+    return max(map(math.cos, bearings), default=0.0)
 
 
 def draw_layout(
