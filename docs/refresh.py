@@ -75,20 +75,44 @@ def comparison(*names: str) -> str:
     return markdown(Sheet("", [["Model", "Help", *sheet.rows[0][1:]], *body], "Percent, mean ± SD."))
 
 
+def _runs(name: str) -> list[dict[str, Any]]:
+    """The records of `study/condition`."""
+    study, condition = name.split("/")
+    return read_records(ROOT / "results" / study).runs[condition]
+
+
+def _train_and_test(name: str, metric: str = "accuracy") -> list[np.ndarray]:
+    runs = _runs(name)
+    return [np.array(tables.values(runs, split, metric)) for split in SPLITS]
+
+
+def _means(train: np.ndarray, test: np.ndarray) -> str:
+    return f"{100 * train.mean():.0f} / {100 * test.mean():.0f} (n={len(test)})" if len(test) else "not run"
+
+
+def worth_of_help() -> str:
+    layout = json.loads((ROOT / "docs" / "help.json").read_text())
+
+    def cell(name: str) -> str:
+        budget = "".join(f", {run['steps'] / 1e6:g}M" for run in _runs(name)[:1])
+        return _means(*_train_and_test(name)) + budget
+
+    body = [
+        [task, *(cell(names[column]) if column in names else "" for column in layout["columns"])]
+        for task, names in layout["rows"].items()
+    ]
+    return _plain([["Task", *layout["columns"]], *body])
+
+
 def claims() -> str:
-    table = [["Section", "Claim", "Paper, test", "Ours, train / test", "Test", "Verdict"]]
+    table = [["Section", "Claim", "Paper, test", "Help", "Ours, train / test", "Test", "Verdict"]]
     for claim in json.loads((ROOT / "docs" / "claims.json").read_text()):
-        sides = []
-        for study, condition in (name.split("/") for name in claim["conditions"]):
-            runs = read_records(ROOT / "results" / study).runs[condition]
-            sides.append(
-                [np.array(tables.values(runs, split, claim.get("metric", "accuracy"))) for split in SPLITS]
-            )
-        ours = " against ".join(
-            f"{100 * train.mean():.0f} / {100 * test.mean():.0f} (n={len(test)})" if len(test) else "not run"
-            for train, test in sides
-        )
-        table.append([claim["section"], claim["claim"], claim["paper"], ours, *_verdict(claim, sides)])
+        heading = [claim["section"], claim["claim"], claim["paper"]]
+        for trial in claim["trials"]:
+            sides = [_train_and_test(name, claim.get("metric", "accuracy")) for name in trial["conditions"]]
+            ours = " against ".join(_means(*side) for side in sides)
+            table.append([*heading, trial["help"], ours, *_verdict(claim, sides)])
+            heading = ["", "", ""]
     return _plain(table)
 
 
@@ -196,6 +220,7 @@ _MAKERS = {
         headline,
         comparison,
         claims,
+        worth_of_help,
         bench,
         room_policies,
         reascan_files,
