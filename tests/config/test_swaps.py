@@ -105,6 +105,16 @@ def test_transforms_add_up_in_the_order_given(order):
     assert found["experiment.gscan.transforms"] == "[@transform.{}, @transform.{}]".format(*order)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_line_for_the_old_part_never_overrides_its_own_files_line_for_the_new(order, tmp_path):
+    lines = ["learner.ppo.discount = 0.5", "learner.vtrace.discount = 0.6  # if used"][::order]
+    (overlay := tmp_path / "both.gin").write_text("\n".join(lines))
+    assert config("gin/room_put.gin", PPO, overlay).bindings()["learner.ppo.discount"] == "0.5"
+    overlay.write_text("\n".join(lines).replace("# if used", ""))
+    with pytest.raises(ConfigError, match=r"learner\.vtrace"):
+        config("gin/room_put.gin", PPO, overlay)
+
+
 def test_guidance_goes_on_ppo():
     found = config("gin/grid_put_scrolling.gin", "gin/parts/ppo.gin", "gin/parts/guided.gin").bindings()
     assert found["learner.ppo.guidance"] == "@guidance.expert"

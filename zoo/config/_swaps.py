@@ -74,7 +74,7 @@ class History:
         with contextlib.suppress(ConfigError):  # A later line may mend it. If not, the final walk reports it.
             self._walk()
             for binding in new:
-                if binding not in self.ever_used and self._forward(binding):
+                if binding not in self.ever_used and self._forward(binding, new):
                     self._walk()
             for binding in new:
                 self._notice_shadows(binding)
@@ -136,8 +136,11 @@ class History:
         self.ever_used.add(source)
         return True
 
-    def _forward(self, binding: Binding) -> bool:
-        """Hand a binding of a part that was swapped out to its successor, so that the order does not matter."""
+    def _forward(self, binding: Binding, beside: list[Binding]) -> bool:
+        """Hand a binding of a part that was swapped out to its successor, so that the order does not matter.
+
+        What the bindings `beside` it, those of its own file, say of the successor stands.
+        """
         key, seen = (binding.scope, binding.selector), set()
         if key in self._reached or key not in self._successors:
             return False
@@ -149,7 +152,8 @@ class History:
             if not _same_sense(old, new.entry, binding.parameter):
                 return False
             key = new.scope, new.entry.selector
-        if not self._copy(binding, new.scope, new.entry):
+        own = self._binding(new.scope, new.entry, binding.parameter)
+        if own in beside or not self._copy(binding, new.scope, new.entry):
             return False
         if not is_bundled(binding.file):
             text = f"{binding.where}: {binding.name} goes to {new.name}, which took that part's place"
