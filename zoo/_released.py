@@ -8,7 +8,7 @@ LATER_NAMES = {
     "fusion": ("modular",),
     "grounding": ("additive", "relational", "transformer"),
     "head": ("dueling",),
-    "language": ("pretrained", "transformer"),
+    "language": ("pretrained", "slots", "transformer"),
     "learner": ("tianshou_a2c", "tianshou_dqn", "tianshou_ppo"),
     "logger": ("tensorboard", "wandb"),
     "loss": ("pointing", "reward_prediction"),

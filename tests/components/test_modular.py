@@ -1,22 +1,20 @@
 """The modular agent's controller learns of an object only through the matches and two noisy channels."""
 
-import functools
-
 import pytest
 import torch
 
 from support import config
-from zoo.components.modular import ModularFusion
-from zoo.components.regularizers import EntReg, penalties
+from zoo.components.modular import ModularFusion, WordSlots
+from zoo.components.regularizers import EntReg, Identity, penalties
 from zoo.config import bundled_configs
 from zoo.errors import ConfigError
 from zoo.worlds.tasks import Negation
 
 
 def test_with_its_channels_shut_it_tells_only_where_the_matches_are():
-    fusion, cells, asked = ModularFusion((2, 3, 8), 5).eval(), torch.randn(4, 2, 3, 8), torch.randn(4, 5)
+    fusion, cells, asked = ModularFusion((2, 3, 8), 6).eval(), torch.randn(4, 2, 3, 8), torch.randn(4, 6)
     before = fusion(cells, asked)
-    queries = fusion.query(asked).unflatten(1, (2, 8))
+    queries = fusion.query(asked.unflatten(1, (3, 2))[:, :2])
     unheeded = torch.linalg.svd(queries).Vh[:, -1]  # A direction that no query looks along.
     other_objects = cells + torch.randn(4, 2, 3, 1) * unheeded[:, None, None]
     assert not torch.allclose(before, fusion(other_objects, asked), atol=1e-3)
@@ -25,16 +23,40 @@ def test_with_its_channels_shut_it_tells_only_where_the_matches_are():
     assert not torch.allclose(fusion(cells, asked), fusion(cells.roll(1, 2), asked), atol=1e-3)
 
 
-def test_both_channels_are_charged_for_and_the_grounding_is_not():
-    regularizer = functools.partial(EntReg, penalty=1.0)
-    fusion = ModularFusion((2, 3, 8), 5, cell_regularizer=regularizer, instruction_regularizer=regularizer)
+def test_the_controller_hears_only_the_last_slot():
+    fusion, nothing_to_match = ModularFusion((2, 3, 8), 6).eval(), torch.zeros(1, 2, 3, 8)
+    asked = torch.randn(1, 6, requires_grad=True)
+    fusion(nothing_to_match, asked).square().sum().backward()
+    assert (asked.grad[0] != 0).tolist() == [False] * 4 + [True] * 2
+
+
+def test_a_word_asks_for_the_same_thing_in_every_head():
+    language, fusion = WordSlots(5).eval(), ModularFusion((2, 3, 8), 96).eval()
+    with torch.no_grad():
+        language.gates.weight[1:3] = torch.tensor([[30.0, -30.0], [-30.0, 30.0]])
+        language.embedding.weight[2] = language.embedding.weight[1]
+    found = []
+    fusion.choose.register_forward_hook(lambda module, inputs, output: found.append(output))
+    fusion(torch.randn(1, 2, 3, 8).expand(2, -1, -1, -1), language(torch.tensor([[1, 0], [2, 0]])))
+    first_word, second_word = found[0]
+    torch.testing.assert_close(first_word, second_word.flip(0))
+    assert not torch.allclose(first_word, second_word, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("regularizer", "charged"),
+    [("query", {"query", "query_bias"}), ("cell", {"cell_code"}), ("instruction", {"instruction_code"})],
+)
+def test_each_regularizer_charges_its_own_channel_alone(regularizer, charged):
+    regularizers = {f"{name}_regularizer": Identity for name in ("query", "cell", "instruction")}
+    fusion = ModularFusion((2, 3, 8), 5, **regularizers | {f"{regularizer}_regularizer": EntReg})
     with penalties(fusion) as charges:
         fusion(torch.randn(4, 2, 3, 8), torch.randn(4, 5))
     sum(charges).backward()
     reached = {
         name.partition(".")[0] for name, parameter in fusion.named_parameters() if parameter.grad is not None
     }
-    assert reached == {"cell_code", "instruction_code"}
+    assert reached == charged
 
 
 def test_the_overlay_gives_every_task_the_same_agent():

@@ -4,20 +4,59 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from registry import Count, register
 from zoo.components._released import as_rows
+from zoo.components.command import CommandFactory, CommandModule
 from zoo.components.fusion import _CELLS_OF_AN_OBJECT, Fusion, _attend, _projection, _scaled_basis
+from zoo.components.language import Language
 from zoo.components.regularizers import EntReg, RegularizerFactory
+
+
+@register("language", "slots")
+class WordSlots(Language):
+    """A slot for each head of `fusion.modular`, and a last one for its controller, side by side.
+
+    A word has one embedding, and a gate for each head. So it means the same thing in any head, whichever it
+    was learned in. The controller's slot holds one keyword, such as the verb or "not".
+
+    Args:
+        heads: The things that an instruction can name at once.
+        slot_size: The size of each slot.
+        command: The command module that reads the keyword.
+    """
+
+    row_wise = True
+
+    def __init__(
+        self,
+        vocabulary: int,
+        *,
+        heads: Count = 2,
+        slot_size: Count = 32,
+        command: CommandFactory = CommandModule,
+    ) -> None:
+        super().__init__()
+        self.size = (heads + 1) * slot_size
+        self.embedding = nn.Embedding(vocabulary, slot_size, padding_idx=0)
+        self.gates = nn.Embedding(vocabulary, heads)
+        nn.init.zeros_(self.gates.weight)
+        self.command = command(vocabulary, slot_size, 1)
+
+    def forward(self, words: Tensor) -> Tensor:
+        named = self.gates(words).sigmoid().mT @ self.embedding(words)
+        return torch.cat([named, self.command(words).values], dim=1).flatten(1)
 
 
 @register("fusion", "modular")
 class ModularFusion(Fusion):
     """Pixel grounding, and the first layers of a controller that entropy regularization keeps ignorant.
 
-    Each head matches the instruction against every cell. The controller gets where the matches are, and beyond
-    that only a few noisy numbers of each cell and of the instruction, whose size is charged for. It does not
-    need to know which object is meant, and so learns not to.
+    The instruction's features are cut into equal slots, one for each head and a last for the controller. Each
+    head matches its slot against every cell. The controller gets where the matches are, and beyond that only
+    a few noisy numbers of each cell and of its own slot, whose size is charged for. It reads the map through
+    sums and first moments alone, so it cannot learn a rule for one cell.
 
     Args:
         heads: The things that an instruction can name at once.
@@ -25,6 +64,7 @@ class ModularFusion(Fusion):
         instruction_channels: The numbers of the instruction that do.
         channels: The size of the controller's layer for each cell, which the instruction's numbers gate.
         size: The size of the result.
+        query_regularizer: The regularizer on each head's query.
         cell_regularizer: The regularizer on each cell's numbers.
         instruction_regularizer: The regularizer on the instruction's.
     """
@@ -39,39 +79,47 @@ class ModularFusion(Fusion):
         heads: Count = 2,
         cell_channels: Count = 4,
         instruction_channels: Count = 4,
-        channels: Count = 8,
+        channels: Count = 16,
         size: Count = 128,
+        query_regularizer: RegularizerFactory = EntReg,
         cell_regularizer: RegularizerFactory = EntReg,
         instruction_regularizer: RegularizerFactory = EntReg,
     ) -> None:
         super().__init__()
         rows, columns, features = shape
         self.size, self.heads = size, heads
+        slot_size = math.ceil(language / (heads + 1))
+        self._padding = (heads + 1) * slot_size - language
         basis = _scaled_basis(rows, columns)
         self.register_buffer("basis", basis, persistent=False)
-        self.query = nn.Linear(language, heads * features)
+        self.query = nn.Linear(slot_size, features, bias=False)
+        self.query_bias = nn.Parameter(torch.zeros(heads, features))
+        self.query_regularizer = query_regularizer(heads * features)
         self.nothing = nn.Parameter(torch.zeros(heads))
         self.choose = nn.LogSoftmax(-1)
 
         self.cell_code = nn.Linear(features, cell_channels, bias=False)
         self.cell_regularizer = cell_regularizer(cell_channels)
-        self.instruction_code = nn.Linear(language, instruction_channels)
+        self.instruction_code = nn.Linear(slot_size, instruction_channels)
         self.instruction_regularizer = instruction_regularizer(instruction_channels)
 
-        self.mix = nn.Linear(heads + cell_channels, channels, bias=False)
+        self.mix = nn.Linear(heads + cell_channels, channels)
         self.gate = nn.Linear(instruction_channels, (heads + cell_channels) * channels)
-        inputs = (rows * columns + len(basis)) * channels + instruction_channels
-        self.output = _projection(inputs, size)
+        self.output = _projection(len(basis) * (channels + heads) + instruction_channels, size)
 
     def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
-        cells, meaning = as_rows(seen).dense().flatten(1, 2), as_rows(asked).dense()
-        matches = _attend(cells, self.query(meaning), self.nothing, self.choose).mT
+        cells = as_rows(seen).dense().flatten(1, 2)
+        slots = pad(as_rows(asked).dense(), (0, self._padding)).unflatten(1, (self.heads + 1, -1))
+        queries = self.query_regularizer((self.query(slots[:, :-1]) + self.query_bias).flatten(1))
+        matches = _attend(cells, queries, self.nothing, self.choose).mT
         looks = self.cell_regularizer(self.cell_code(cells))
-        told = self.instruction_regularizer(self.instruction_code(meaning))
+        told = self.instruction_regularizer(self.instruction_code(slots[:, -1]))
         return self._control(matches, looks, told)
 
     def _control(self, matches: Tensor, looks: Tensor, told: Tensor) -> Tensor:
         weights = self.mix.weight.T + self.gate(told).unflatten(1, self.mix.weight.T.shape)
-        cells = (torch.cat([_CELLS_OF_AN_OBJECT * matches, looks], dim=2) @ weights).relu()
-        moments = self.basis @ cells / math.sqrt(cells.shape[1])
-        return self.output(torch.cat([cells.flatten(1), moments.flatten(1), told], dim=1))
+        cells = torch.baddbmm(
+            self.mix.bias, torch.cat([_CELLS_OF_AN_OBJECT * matches, looks], dim=2), weights
+        )
+        moments = self.basis @ cells.relu() / math.sqrt(cells.shape[1])
+        return self.output(torch.cat([moments.flatten(1), (self.basis @ matches).flatten(1), told], dim=1))
