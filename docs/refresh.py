@@ -38,10 +38,21 @@ def tests(study: str) -> str:
     return markdown(tables.tests(read_records(ROOT / "results" / study)))
 
 
+def _cpu_vendor(runs: list[dict[str, Any]]) -> str:
+    """Enough of each processor's name to tell our machines apart."""
+    return ", ".join(sorted({run["machine"]["processor"].split()[0].removesuffix("(R)") for run in runs}))
+
+
 def method(*studies: str) -> str:
-    sheets = [tables.methods(read_records(ROOT / "results" / study)) for study in studies]
-    body = [row for sheet in sheets for row in sheet.rows[1:]]
-    return markdown(Sheet("", [sheets[0].rows[0], *body], " ".join(dict.fromkeys(s.note for s in sheets))))
+    body, hardware = [], set()
+    for study in studies:
+        records = read_records(ROOT / "results" / study)
+        sheet = tables.methods(records)
+        heading, *rows = sheet.rows
+        body += [[*row[:-1], _cpu_vendor(records.runs[row[0]]), row[-1]] for row in rows]
+        hardware |= set(sheet.note.removeprefix("Hardware: ").removesuffix(".").split("; "))
+    note = f"Hardware: {'; '.join(sorted(hardware))}."
+    return markdown(Sheet("", [[*heading[:-1], "CPU", heading[-1]], *body], note))
 
 
 def headline(*names: str) -> str:
@@ -102,6 +113,15 @@ def worth_of_help() -> str:
         for task, names in layout["rows"].items()
     ]
     return _plain([["Task", *layout["columns"]], *body])
+
+
+def beside_standard(study: str) -> str:
+    """Each condition of a study, beside the standard agent's that `standard.json` names."""
+    body = [
+        [name, *(_means(*_train_and_test(each)) for each in (f"{study}/{name}", standard)), paper]
+        for name, (standard, paper) in json.loads((ROOT / "docs" / "standard.json").read_text()).items()
+    ]
+    return _plain([["Condition", "Modular, train / test", "Standard, train / test", "Paper, test"], *body])
 
 
 def claims() -> str:
@@ -197,8 +217,9 @@ def pretrained() -> str:
             for split, m in record["metrics"].items()
             if split != "dev"
         ]
-        body.append([f"`{name}`", str(record["seed"]), f"{record['cpu_seconds'] / 60:.1f}", ", ".join(found)])
-    return _plain([["Name", "Seed", "Core-minutes", "Scores"], *body])
+        minutes = f"{record['cpu_seconds'] / 60:.1f}"
+        body.append([f"`{name}`", str(record["seed"]), minutes, _cpu_vendor([record]), ", ".join(found)])
+    return _plain([["Name", "Seed", "Core-minutes", "CPU", "Scores"], *body])
 
 
 def configs() -> str:
@@ -221,6 +242,7 @@ _MAKERS = {
         comparison,
         claims,
         worth_of_help,
+        beside_standard,
         bench,
         room_policies,
         reascan_files,

@@ -27,7 +27,7 @@ def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
 
 
 def test_they_are_few_megabytes_together(cli):
-    assert len(cli("list", "pretrained").splitlines()) == 7
+    assert len(cli("list", "pretrained").splitlines()) == 9
     assert sum(file.stat().st_size for file in FOLDER.glob("*/*")) < 8e6
 
 
