@@ -3,6 +3,7 @@
 A generated part lies between `<!-- begin: WHAT -->` and `<!-- end -->`. A test checks that none is stale.
 """
 
+import functools
 import json
 import re
 from pathlib import Path
@@ -19,7 +20,7 @@ from zoo.config import bundled_configs
 from zoo.experiments.study import Table
 from zoo.reports import tables
 from zoo.reports.formats import markdown
-from zoo.reports.records import read_records
+from zoo.reports.records import Records, read_records
 from zoo.reports.statistics import t_test
 from zoo.reports.tables import Sheet
 from zoo.worlds.tasks import SPLITS
@@ -29,13 +30,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _PART = re.compile(r"(<!-- begin: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
+@functools.cache
+def _records(study: str) -> Records:
+    return read_records(ROOT / "results" / study)
+
+
 def scores(study: str, number: str = "0") -> str:
-    records = read_records(ROOT / "results" / study)
+    records = _records(study)
     return markdown(tables.scores(records, records.study.tables[int(number)]).sheet())
 
 
 def tests(study: str) -> str:
-    return markdown(tables.tests(read_records(ROOT / "results" / study)))
+    return markdown(tables.tests(_records(study)))
 
 
 def _cpu_vendor(runs: list[dict[str, Any]]) -> str:
@@ -44,14 +50,11 @@ def _cpu_vendor(runs: list[dict[str, Any]]) -> str:
 
 
 def method(*studies: str) -> str:
-    body, hardware = [], set()
-    for study in studies:
-        records = read_records(ROOT / "results" / study)
-        sheet = tables.methods(records)
-        heading, *rows = sheet.rows
+    body = []
+    for records in map(_records, studies):
+        heading, *rows = tables.methods(records).rows
         body += [[*row[:-1], _cpu_vendor(records.runs[row[0]]), row[-1]] for row in rows]
-        hardware |= set(sheet.note.removeprefix("Hardware: ").removesuffix(".").split("; "))
-    note = f"Hardware: {'; '.join(sorted(hardware))}."
+    note = tables._hardware(*map(_records, studies))
     return markdown(Sheet("", [[*heading[:-1], "CPU", heading[-1]], *body], note))
 
 
@@ -59,7 +62,7 @@ def headline(*names: str) -> str:
     """Means alone, of conditions from several studies. Each name is `study/condition`."""
     body = []
     for study, condition in (name.split("/") for name in names):
-        records = read_records(ROOT / "results" / study)
+        records = _records(study)
         found = tables.scores(records, Table(conditions=[condition]))
         config = " ".join(f"`{line.removeprefix('gin/')}`" for line in records.study.conditions[condition])
         body.append(
@@ -74,12 +77,10 @@ def comparison(*names: str) -> str:
     for given, name in (name.split(":") for name in names):
         study, condition = name.split("/")
         if (ROOT / "results" / study).is_dir():
-            sheet = tables.scores(
-                read_records(ROOT / "results" / study), Table(conditions=[condition])
-            ).sheet()
+            sheet = tables.scores(_records(study), Table(conditions=[condition])).sheet()
             row = sheet.rows[1]
         else:
-            any_records = read_records(ROOT / "results" / "gscan_one_shot")
+            any_records = _records("gscan_one_shot")
             sheet = tables.scores(any_records, Table(quoted=[name])).sheet()
             row = next(row for row in sheet.rows if row[0] == tables.quote(name).label)
         body.append([row[0], given, *row[1:]])
@@ -89,7 +90,7 @@ def comparison(*names: str) -> str:
 def _runs(name: str) -> list[dict[str, Any]]:
     """The records of `study/condition`."""
     study, condition = name.split("/")
-    return read_records(ROOT / "results" / study).runs[condition]
+    return _records(study).runs[condition]
 
 
 def _train_and_test(name: str, metric: str = "accuracy") -> list[np.ndarray]:
@@ -184,7 +185,7 @@ def reascan_files() -> str:
 def worst(name: str) -> str:
     """The lowest score of any seed on each split. The name is `study/condition`."""
     study, condition = name.split("/")
-    records = read_records(ROOT / "results" / study)
+    records = _records(study)
     columns = tables.scores(records, Table(conditions=[condition])).columns
     lowest = (min(tables.values(records.runs[condition], split, "accuracy")) for split in columns)
     return _plain([["", *columns.values()], ["Worst seed", *(f"{100 * value:.2f}" for value in lowest)]])

@@ -146,7 +146,7 @@ def details(records: Records) -> Sheet:
 
 def methods(records: Records) -> Sheet:
     """Each condition's command, budget and hardware."""
-    rows, hardware = [["Condition", "Seeds", "Budget", "Core-minutes a run", "Arguments of zoo.run"]], set()
+    rows = [["Condition", "Seeds", "Budget", "Core-minutes a run", "Arguments of zoo.run"]]
     for name, runs in records.runs.items():
         flags = [
             part
@@ -160,9 +160,14 @@ def methods(records: Records) -> Sheet:
         )
         seeds = ", ".join(str(run["seed"]) for run in runs) or "not run"
         rows.append([name, seeds, ", ".join(budgets), minutes, shlex.join(flags)])
-        for machine in filter(None, (run.get("machine") for run in runs)):
-            device = machine.get("gpu") or machine["processor"]
-            hardware.add(
-                f"{device}, {machine['threads']} thread(s) a run, torch {machine['versions']['torch']}"
-            )
-    return Sheet("Method", rows, f"Hardware: {'; '.join(sorted(hardware)) or 'not recorded'}.")
+    return Sheet("Method", rows, _hardware(records))
+
+
+def _hardware(*studies: Records) -> str:
+    """A note that names each machine of these studies once."""
+    runs = [run for records in studies for condition in records.runs.values() for run in condition]
+    machines = set()
+    for machine in filter(None, (run.get("machine") for run in runs)):
+        device = machine.get("gpu") or machine["processor"]
+        machines.add(f"{device}, {machine['threads']} thread(s) a run, torch {machine['versions']['torch']}")
+    return f"Hardware: {'; '.join(sorted(machines)) or 'not recorded'}."
