@@ -14,7 +14,7 @@ from zoo.worlds.base import OBJECT
 from zoo.worlds.grid import _kernels
 from zoo.worlds.grid.world import GridWorld
 from zoo.worlds.room.world import RoomWorld
-from zoo.worlds.starts import RecedingStarts
+from zoo.worlds.starts import RecedingStarts, Starts
 from zoo.worlds.tasks import Collect, ColorShape, Lift, Negation, Put, PutFew
 
 AGENTS = [
@@ -45,11 +45,25 @@ def distances(world):
 @pytest.mark.parametrize(("kind", "task"), [(RoomWorld, Lift), (GridWorld, PutFew), (GridWorld, Collect)])
 def test_starts_recede_and_favour_no_object(kind, task):
     means = []
-    for progress in (0, 0.3, 0.6):
+    for progress in (0, 0.35, 0.6):
         right, wrong = distances(begun(kind, progress, task=task, starts=RecedingStarts))
         assert right.mean() == pytest.approx(wrong.mean(), rel=0.1)
         means.append(right.mean())
     assert means[0] + 0.2 < means[1] < means[2] - 0.2
+
+
+def test_scattered_objects_drift_apart_by_degrees_until_the_task_is_full():
+    def apart(level):
+        starts = type("Fixed", (Starts,), {"level": lambda *_: level})
+        world = begun(RoomWorld, 0, task=ColorShape, layout="scattered", starts=starts)
+        right, wrong = distances(world)
+        assert right.mean() == pytest.approx(wrong.mean(), rel=0.1)
+        places = world.scene.bodies["position"]
+        return np.linalg.norm(places[:, 0, :2] - places[:, 1, :2], axis=1).mean()
+
+    easiest, between, nearly, full = map(apart, (0, 0.8, 0.99, 1))
+    assert easiest + 0.3 < between < nearly - 0.3
+    assert nearly == pytest.approx(full, rel=0.1)
 
 
 @pytest.mark.parametrize("kind", [RoomWorld, GridWorld])

@@ -35,6 +35,7 @@ class Lineup(NamedTuple):
 AHEAD = Lineup((2.1, 2.6), 0.4)  # Just out of finding distance.
 _NEAREST = 1.6  # Just within reach.
 _MORE_DRAWS = 5  # Of layouts at level 0, to pick one with furniture ahead.
+_SCATTERINGS = 100  # Attempts to move an eased layout. If none fits, it stays as it is.
 
 
 def eased_layout(
@@ -42,7 +43,7 @@ def eased_layout(
 ) -> Layout:
     """Under level 1, objects start ahead and nearer, and furniture tends to stand behind them.
 
-    Where the task scatters the objects, the agent turns away from them by degrees.
+    Where the task scatters the objects, they drift apart by degrees, so that the agent comes to meet one at a time.
     """
     if level == 1:
         return draw_layout(objects, furniture, ahead, rng, lineup)
@@ -52,8 +53,26 @@ def eased_layout(
     nearest = min(math.dist(agent[:2], thing[:2]) for thing in things)
     forward = (1 - level) * max(nearest - _NEAREST, 0) * 1.1  # A tenth more, since they are off to the side.
     x, y = agent.x + forward * math.cos(agent.facing), agent.y + forward * math.sin(agent.facing)
-    away = 0 if ahead else level**3 * rng.uniform(-math.pi, math.pi)
-    return Layout(Pose(x, y, agent.facing + away), things, pieces)
+    near = Layout(Pose(x, y, agent.facing), things, pieces)
+    return near if ahead else _scattered(near, level**2, rng)
+
+
+def _scattered(near: Layout, share: float, rng: random.Random) -> Layout:
+    """The agent and the objects, each moved a share of the way to a pose that is drawn anywhere."""
+    for _ in range(_SCATTERINGS):
+        far_agent, far_things = _anywhere(len(near.objects), rng)
+        agent = _between(near.agent, far_agent, share)
+        things = [_between(*ends, share) for ends in zip(near.objects, far_things, strict=True)]
+        if _fits(agent, things, near.furniture):
+            return Layout(agent, things, near.furniture)
+    return near
+
+
+def _between(start: Pose, end: Pose, share: float) -> Pose:
+    turn = math.remainder(end.facing - start.facing, math.tau)
+    return Pose(
+        start.x + share * (end.x - start.x), start.y + share * (end.y - start.y), start.facing + share * turn
+    )
 
 
 def _faces_furniture(layout: Layout) -> float:
@@ -72,17 +91,21 @@ def draw_layout(
             skip_rejected(objects, furniture, ahead, rng)
         pieces = [_against(wall, rng) for wall in rng.sample(range(4), furniture)]
         agent, things = _ahead(objects, rng, lineup) if ahead else _anywhere(objects, rng)
-        if (
-            all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - 0.7 for pose in (agent, *things))
-            and all(
-                math.dist(a[:2], b[:2]) > _APART for i, a in enumerate((agent, *things)) for b in things[i:]
-            )
-            and all(max(abs(a.x - b.x), abs(a.y - b.y)) > 1.55 for a in (agent, *things) for b in pieces)
-        ):
+        if _fits(agent, things, pieces):
             rng.shuffle(things)
             return Layout(agent, things, pieces)
     hint = "; try world.room.layout = 'anywhere'" * ahead
     raise ConfigError(f"the room cannot fit {objects} objects{hint}")
+
+
+def _fits(agent: Pose, things: list[Pose], pieces: list[Pose]) -> bool:
+    """Whether the agent and the objects are clear of the walls, each other and the furniture."""
+    poses = (agent, *things)
+    return (
+        all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - 0.7 for pose in poses)
+        and all(math.dist(a[:2], b[:2]) > _APART for i, a in enumerate(poses) for b in things[i:])
+        and all(max(abs(a.x - b.x), abs(a.y - b.y)) > 1.55 for a in poses for b in pieces)
+    )
 
 
 def _against(wall: int, rng: random.Random) -> Pose:
