@@ -141,17 +141,17 @@ def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str,
     if any(len(test) < 2 for _, test in sides):
         return "", "open: too few seeds"
     if claim["expect"] == "high":
-        shown, holds = "", sides[0][1].mean() >= 0.9
+        shown, settled, holds = "", True, sides[0][1].mean() >= 0.9
     else:
         found = t_test(
             *((train - test if claim["expect"] == "same gap" else test).tolist() for train, test in sides)
         )
         shown = f"t({found.degrees}) = {found.t:.2f}, p = {found.p:.2g}" if found else "no variance"
-        differs = found is not None and found.p < 0.05
-        holds = differs and found.t > 0 if claim["expect"] == "higher" else not differs
+        settled = found is not None and found.p < 0.05
+        holds = settled and found.t > 0 and claim["expect"] == "higher"
     if any(train.mean() < claim.get("learned", 0.9) for train, _ in sides):
         return shown, "open: not learned at this budget"
-    if holds and claim["expect"].startswith("same"):
+    if not settled:
         return shown, "inconclusive: no difference on few seeds"
     return shown, "reproduced" if holds else "not reproduced"
 

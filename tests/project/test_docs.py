@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 
 import gin
+import numpy as np
 import pytest
 
 from support import ROOT
@@ -67,6 +68,24 @@ def test_commands_parse(code, monkeypatch):
             assert cli.main(arguments) == 0
         elif program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+
+
+@pytest.mark.parametrize(
+    ("expect", "first", "verdict"),
+    [
+        ("higher", [0.8, 0.82], "reproduced"),
+        ("higher", [0.2, 0.22], "not reproduced"),
+        ("higher", [0.4, 0.9], "inconclusive"),
+        ("higher", [0.1, 0.6], "inconclusive"),
+        ("same", [0.8, 0.82], "not reproduced"),
+        ("same", [0.4, 0.9], "inconclusive"),
+        ("same gap", [0.2, 0.22], "not reproduced"),
+        ("higher", [0.8], "open"),
+    ],
+)
+def test_only_a_significant_difference_settles_a_comparison(expect, first, verdict):
+    sides = [[np.ones(len(test)), np.array(test)] for test in (first, [0.5, 0.52])]
+    assert REFRESH["_verdict"]({"expect": expect}, sides)[1].partition(":")[0] == verdict
 
 
 @pytest.mark.parametrize("study", sorted(path.parent.name for path in ROOT.glob("results/*/study.json")))
