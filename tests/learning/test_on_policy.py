@@ -83,6 +83,11 @@ def test_guidance_anneals_away():
     ]
 
 
+def test_pointing_can_outlast_the_advice():
+    guidance = ExpertGuidance(weight=2, until=0.5, point=3, keep_pointing=True)
+    assert [guidance(progress) for progress in (0, 0.25, 1)] == [(2, 0, 3), (1, 0, 3), (0, 0, 3)]
+
+
 def test_guidance_teaches_and_needs_an_expert():
     learner = experiment(
         *QUICK_AGENT, "learner.vtrace.unroll = 5", "learner.vtrace.policy_weight = 0.0"

@@ -47,6 +47,7 @@ class ExpertGuidance(Guidance):
         drive_until: The fraction of the run at which that chance has fallen to zero.
         point: The weight of `loss.pointing` at the start of the run. The expert points at the object that is
             asked for and at its receptacle, and two heads of `fusion.attention` learn to look there.
+        keep_pointing: Whether `point` keeps its weight to the end, while the advice fades.
     """
 
     weight: NonNegative = 1.0
@@ -54,9 +55,9 @@ class ExpertGuidance(Guidance):
     drive: Fraction = 0.0
     drive_until: Positive = 0.5
     point: NonNegative = 0.0
+    keep_pointing: bool = False
 
     def __call__(self, progress: float) -> Help:
         left = 1.0 if self.until is None else max(0.0, 1 - progress / self.until)
-        return Help(
-            self.weight * left, self.drive * max(0.0, 1 - progress / self.drive_until), self.point * left
-        )
+        drive = self.drive * max(0.0, 1 - progress / self.drive_until)
+        return Help(self.weight * left, drive, self.point if self.keep_pointing else self.point * left)

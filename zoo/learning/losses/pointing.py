@@ -17,7 +17,7 @@ _MARKS = (OBJECT, PLACE)  # For the first heads, in order.
 class Pointing(AuxiliaryLoss):
     """Draws the fusion's first two attention heads to the object that is asked for, and to its receptacle.
 
-    `guidance.expert.point` adds this same loss, with a weight that fades as the guidance does.
+    `guidance.expert.point` adds this same loss, with a weight that can fade as the guidance does.
 
     Args:
         weight: Its weight in the loss.
