@@ -115,6 +115,14 @@ def test_a_line_for_the_old_part_never_overrides_its_own_files_line_for_the_new(
         config("gin/room_put.gin", PPO, overlay)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_small_encoders_channels_never_go_to_the_papers(order, tmp_path):
+    lines = ["vision.strided.channels = (8, 8, 8)  # if used", "learner.vtrace.cooldown = 0.5"]
+    (overlay := tmp_path / "narrow.gin").write_text("\n".join(lines))
+    found = config("gin/room_put.gin", *["gin/parts/paper_scale.gin", overlay][::order]).bindings()
+    assert found["vision.residual.channels"] == "(64, 64, 32)"
+
+
 def test_guidance_goes_on_ppo():
     found = config("gin/grid_put_scrolling.gin", "gin/parts/ppo.gin", "gin/parts/guided.gin").bindings()
     assert found["learner.ppo.guidance"] == "@guidance.expert"

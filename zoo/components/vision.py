@@ -134,7 +134,7 @@ class StridedVision(_Convolutional):
         width: int,
         atlas: np.ndarray | None = None,
         *,
-        channels: Sequence[Count] = (32, 32, 32),
+        channels: Annotated[Sequence[Count], Sense("one for each kernel and stride")] = (32, 32, 32),
         kernels: Sequence[Count] = (4, 3, 3),
         strides: Sequence[Count] = (4, 2, 1),
         bfloat16: bool | Literal["auto"] = False,
