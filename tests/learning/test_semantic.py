@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from support import experiment
+from zoo.components._gru import unroll_gru
 from zoo.errors import DataError
 from zoo.models.semantic import Semantic
 from zoo.worlds.gscan.dataset import Phrase
@@ -63,15 +64,22 @@ def literal(model, chain, antonyms, grid):
 
 
 def test_a_batch_of_different_commands_is_each_command_alone():
-    model, grids = Semantic(9, 4).eval(), (torch.rand(3, 4, 4, 9) < 0.2).float()
+    model, grids = Semantic(9, 4).eval(), (torch.rand(4, 4, 4, 9) < 0.2).float()
     model.project.weight.data *= 30
-    chains, antonyms = [[1, 2, 4, 5], [6, 7, 0, 0], [1, 8, 3, 7]], [[2, 3], [0, 0], [3, 2]]
+    chains = [[1, 2, 4, 5], [6, 7, 0, 0], [6, 7, 0, 0], [1, 8, 3, 7]]
+    antonyms = [[2, 3], [0, 0], [0, 0], [3, 2]]
     read, _, overlaps = model.look(torch.tensor(chains), torch.tensor(antonyms), grids)
-    logits, _ = model(torch.tensor([5, 7, 7]), read[:, None].expand(-1, 3, -1))
+    logits, _ = model(torch.tensor([5, 7, 7, 7]), read[:, None].expand(-1, 3, -1))
     for row, example in enumerate(zip(chains, antonyms, grids, strict=True)):
         torch.testing.assert_close(
             (logits[row], overlaps[row]), literal(model, *example), atol=1e-4, rtol=1e-3
         )
+
+
+def test_the_grus_written_gradient_is_the_numerical_one():
+    shapes = [(2, 4, 9), (2, 3, 9), (2, 1, 9), (2, 1, 3)]
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    assert torch.autograd.gradcheck(unroll_gru, inputs)
 
 
 def test_it_learns_a_few_examples_in_closed_loop():

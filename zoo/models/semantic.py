@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, linear
 
 from registry import ConfigError, Count, Fraction, register
 from zoo.components._dropout import QuickDropout
+from zoo.components._gru import unroll_gru
 from zoo.components._sparse_convolutions import convolve
 from zoo.models.seq2seq import AGENT_CHANNELS, END
 
@@ -84,10 +85,8 @@ class Semantic(nn.Module):
         """
         cells = self.grid_dropout(convolve(list(self.convolutions), grid).relu_())
         words = torch.cat([chain, antonyms[:, 1:]], dim=1)
-        (weights, biases), (energies, _) = self.project(words), self.energy(words)
-        # A map scales whole cells, so it can be applied after the projections, which are then one product.
-        projected = (cells @ weights.mT.flatten(1, 2).mT).mT.contiguous().unflatten(1, (words.shape[1], -1))
-        *modules, opposite = zip(projected.unbind(1), biases.mT.unbind(1), energies.unbind(1), strict=True)
+        (projected, biases), (energies, _) = self._projected(cells, words), self.energy(words)
+        *modules, opposite = zip(projected.unbind(1), biases.unbind(1), energies.unbind(1), strict=True)
 
         def attend(child: Tensor, projection: Tensor, bias: Tensor, energy: Tensor) -> Tensor:
             return (torch.addcmul(bias, projection, child.unsqueeze(1)).relu() * energy).sum(1).softmax(1)
@@ -102,7 +101,18 @@ class Semantic(nn.Module):
             attention = torch.where(word != 0, own, attention)
             maps.append(attention)
         overlap = (of_pair * _rescaled(attend(under_pair, *opposite))).mean(1)
-        return (attention.unsqueeze(2) * cells).sum(1), torch.stack(maps, dim=1), overlap
+        return (attention.unsqueeze(1) @ cells).squeeze(1), torch.stack(maps, dim=1), overlap
+
+    def _projected(self, cells: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word's projection of the cells, `[batch, words, hidden, cells]`, and its bias.
+
+        A map scales whole cells, so it can be applied afterwards. A run of scenes with one command is then one product.
+        """
+        commands, command, counts = words.unique_consecutive(dim=0, return_inverse=True, return_counts=True)
+        weights, biases = self.project(commands)
+        runs = zip(cells.split(counts.tolist()), weights.mT.flatten(1, 2).unbind(), strict=True)
+        projected = torch.cat([linear(scenes, weight) for scenes, weight in runs])
+        return projected.mT.contiguous().unflatten(1, (words.shape[1], -1)), biases.mT[command]
 
     def forward(self, root: Tensor, read: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """`[batch]` of word ids and `[batch, time, features]` -> the logits at each step, and the last state."""
@@ -111,18 +121,9 @@ class Semantic(nn.Module):
         for from_input, from_state, hidden in zip(
             self.from_input, self.from_state, state.split(1, dim=1), strict=True
         ):
-            (weight, bias), (recurrent, recurrent_bias), outputs = from_input(root), from_state(root), []
-            for inputs in torch.baddbmm(bias, x, weight).split(1, dim=1):
-                gates, candidate = inputs.split(2 * self.size, dim=2)
-                held_gates, held = torch.baddbmm(recurrent_bias, hidden, recurrent).split(
-                    2 * self.size, dim=2
-                )
-                reset, keep = (gates + held_gates).sigmoid().chunk(2, dim=2)
-                outputs.append(
-                    hidden := torch.lerp(torch.addcmul(candidate, reset, held).tanh(), hidden, keep)
-                )
-            x = torch.cat(outputs, dim=1)
-            finals.append(hidden)
+            weight, bias = from_input(root)
+            x = unroll_gru(torch.baddbmm(bias, x, weight), *from_state(root), hidden)
+            finals.append(x[:, -1:])
         weight, bias = self.output(root)
         return torch.baddbmm(bias, x, weight), torch.cat(finals, dim=1)
 
