@@ -37,6 +37,15 @@ def test_an_agents_probe_has_a_row_for_each_step():
     assert activations["language"] == pytest.approx(run.model.language(words).detach().numpy(), abs=1e-5)
 
 
+def test_a_single_head_in_a_single_episode_is_not_taken_for_time():
+    lines = ["agent.situated.fusion = @fusion.attention", "fusion.attention.heads = 1"]
+    run = experiment(*QUICK_AGENT, *lines, "world.grid.time_limit = 2")
+    activations, attention, labels = run.probe(["memory", "head"], "train", episodes=1)
+    steps = len(labels["step"])
+    assert attention["cells"].shape == (steps, 1, 5, 5)
+    assert (activations["memory"].shape, activations["head"].shape) == ((steps, 256), (steps, 4))
+
+
 def test_an_agents_gif_has_a_strip_for_its_attention():
     heights = []
     for fusion in ("film", "attention"):

@@ -45,13 +45,17 @@ def _recording(model: nn.Module, names: Sequence[str]) -> Iterator[dict[str, np.
 
 
 def _by_row(found: dict[str, np.ndarray], names: Sequence[str], rows: int) -> dict[str, np.ndarray]:
-    """Each activation with the batch first. A memory has time before it, and stacked layers have it last."""
+    """Each activation with the batch first. From an agent's memory on, time comes before it. Stacked layers have it last."""
     arranged = {}
     for name in names:
         if name not in found:
             raise ZooError(f"the model never calls {name!r} itself; name a part inside or around it")
         array = found[name]
-        if array.shape[:2] == (1, rows) and (rows > 1 or array.ndim == 3):
+        if (
+            name.startswith(("memory", "head"))
+            and array.shape[:2] == (1, rows)
+            and (rows > 1 or array.ndim == 3)
+        ):
             array = array[0]
         elif array.shape[0] != rows and array.shape[-1] == rows:
             array = np.moveaxis(array, -1, 0)
