@@ -45,7 +45,7 @@ def _recording(model: nn.Module, names: Sequence[str]) -> Iterator[dict[str, np.
 
 
 def _by_row(found: dict[str, np.ndarray], names: Sequence[str], rows: int) -> dict[str, np.ndarray]:
-    """Each activation with the batch first. From an agent's memory on, time comes before it. Stacked layers have it last."""
+    """Each activation with the batch first. A memory or head has time before it, and stacked layers have it last."""
     arranged = {}
     for name in names:
         if name not in found:
