@@ -121,8 +121,8 @@ class Semantic(nn.Module):
         for from_input, from_state, hidden in zip(
             self.from_input, self.from_state, state.split(1, dim=1), strict=True
         ):
-            weight, bias = from_input(root)
-            x = unroll_gru(torch.baddbmm(bias, x, weight), *from_state(root), hidden)
+            (weight, bias), (recurrent, recurrent_bias) = from_input(root), from_state(root)
+            x = unroll_gru(torch.baddbmm(bias, x, weight), recurrent, recurrent_bias, hidden)
             finals.append(x[:, -1:])
         weight, bias = self.output(root)
         return torch.baddbmm(bias, x, weight), torch.cat(finals, dim=1)
