@@ -12,10 +12,10 @@ def unroll_gru(inputs: Tensor, weight: Tensor, bias: Tensor, hidden: Tensor) -> 
     `inputs` is the inputs' share of the three gates, `[batch, time, 3 * size]`, in the order of `nn.GRU`. The state's
     share comes from a `weight` of `[batch, size, 3 * size]` and a `bias` of `[batch, 1, 3 * size]`.
     """
-    return _Unroll.apply(inputs, weight, bias, hidden)
+    return _UnrollGRU.apply(inputs, weight, bias, hidden)
 
 
-class _Unroll(torch.autograd.Function):
+class _UnrollGRU(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, hidden: Tensor) -> Tensor:
         size, first, steps = hidden.shape[2], hidden, []
