@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from support import config
+from zoo.components.command import CommandModule, LSTMCommand, TransformerCommand
 from zoo.components.modular import ModularFusion, WordSlots
 from zoo.components.regularizers import EntReg, Identity, penalties
 from zoo.config import bundled_configs
@@ -59,6 +60,15 @@ def test_each_regularizer_charges_its_own_channel_alone(regularizer, charged):
     assert reached == charged
 
 
+@pytest.mark.parametrize("kind", [CommandModule, LSTMCommand, TransformerCommand])
+def test_a_hard_keyword_is_the_best_word_in_evaluation_alone(kind):
+    soft, hard, words = kind(6, 4, 2), kind(6, 4, 2, hard=True), torch.tensor([[1, 2, 3], [5, 4, 0]])
+    hard.load_state_dict(soft.state_dict())
+    assert hard(words).attention.max() < 1
+    best = soft.eval()(words).attention.argmax(2)
+    assert torch.equal(hard.eval()(words).attention, torch.nn.functional.one_hot(best, 3).float())
+
+
 def test_the_overlay_gives_every_task_the_same_agent():
     names = [name for name in bundled_configs() if name.startswith(("gin/grid_", "gin/room_"))]
     found = [config(name, "gin/parts/modular.gin").bindings() for name in names if "classifier" not in name]
@@ -67,7 +77,7 @@ def test_the_overlay_gives_every_task_the_same_agent():
 
 
 def test_our_own_held_out_objects_are_none_of_the_papers():
-    for name in ("room_negation", "room_put_few"):
+    for name in ("room_negation", "room_put_few", "room_lift"):
         tasks = [
             config(f"gin/{name}.gin", *more).find("task").factory()()
             for more in ([], ["gin/parts/dev_objects.gin"])

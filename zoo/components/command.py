@@ -15,6 +15,13 @@ from zoo.components.regularizers import EntReg, GaussianChannel, RegularizerFact
 MASKED = -1e9  # A score that softmax turns into 0, while a row of nothing else stays finite.
 
 
+def _choose(scores: Tensor, hard: bool) -> Tensor:
+    """Attention along the second axis. When it is hard, ties share it, so that their order cannot matter."""
+    if hard:
+        scores = scores.masked_fill(scores < scores.amax(1, keepdim=True), MASKED)
+    return scores.softmax(1)
+
+
 class Keywords(NamedTuple):
     values: Tensor  # [batch, copies, size]
     attention: Tensor  # [batch, copies, words]
@@ -38,6 +45,7 @@ class _Attending(Command):
         type_size: The size of a word's type vector, which decides whether it is attended to.
         value_size: The size of a word's value vector, which says what it means.
         temperature: Divides the attention's scores.
+        hard: Whether evaluation takes the best word alone, where the paper blends them by attention.
         regularizer: The regularizer on types and on values.
     """
 
@@ -48,9 +56,10 @@ class _Attending(Command):
         type_size: int,
         value_size: int,
         temperature: float,
+        hard: bool,
         regularizer: RegularizerFactory,
     ) -> None:
-        self.copies, self.temperature = copies, temperature
+        self.copies, self.temperature, self.hard = copies, temperature, hard
         self.query = glorot(copies, type_size, fan_in=type_size, fan_out=1)
         self.output = StackedLinear(copies, value_size, size)
         self.type_regularizer = regularizer(copies * type_size, copies)
@@ -62,7 +71,7 @@ class _Attending(Command):
         types = self.type_regularizer(types, present.float()).unflatten(-1, (self.copies, -1))
         values = self.value_regularizer(values, present.float()).unflatten(-1, (self.copies, -1))
         scores = (types * self.query).sum(-1) / self.temperature
-        attention = scores.masked_fill(~present, MASKED).softmax(1)
+        attention = _choose(scores.masked_fill(~present, MASKED), self.hard and not self.training)
         return attention.permute(2, 1, 0), torch.einsum("bwc,bwck->ckb", attention, values)
 
     def _keywords(self, attention: Tensor, attended: Tensor) -> Keywords:
@@ -84,12 +93,13 @@ class CommandModule(_Attending):
         type_size: Count = 32,
         value_size: Count = 32,
         temperature: Positive = 1.0,
+        hard: bool = False,
         regularizer: RegularizerFactory = EntReg,
     ) -> None:
         super().__init__()
         self.types = glorot(vocabulary, copies * type_size, fan_in=vocabulary, fan_out=type_size)
         self.values = glorot(vocabulary, copies * value_size, fan_in=vocabulary, fan_out=value_size)
-        self._add_attention(size, copies, type_size, value_size, temperature, regularizer)
+        self._add_attention(size, copies, type_size, value_size, temperature, hard, regularizer)
 
     def forward(self, words: Tensor) -> Keywords:
         types, values = self.type_regularizer, self.value_regularizer
@@ -115,7 +125,7 @@ class CommandModule(_Attending):
         if type_channel.noise_scale:
             spread = query.norm(dim=1, keepdim=True)
             scores = scores.addcmul(spread, torch.randn_like(scores), value=type_channel.noise_scale)
-        attention = scores.view(self.copies, length, batch).softmax(1)
+        attention = _choose(scores.view(self.copies, length, batch), self.hard and not self.training)
 
         shares = attention.new_zeros(self.copies, vocabulary, batch)
         shares = shares.scatter_add(1, ids.view(length, batch).expand_as(attention), attention)
@@ -172,11 +182,12 @@ class LSTMCommand(_Contextual):
         type_size: Count = 32,
         value_size: Count = 32,
         temperature: Positive = 1.0,
+        hard: bool = False,
         regularizer: RegularizerFactory = EntReg,
         hidden: Count = 32,
     ) -> None:
         super().__init__(_BidirectionalLSTM(vocabulary, hidden), hidden, copies, type_size, value_size)
-        self._add_attention(size, copies, type_size, value_size, temperature, regularizer)
+        self._add_attention(size, copies, type_size, value_size, temperature, hard, regularizer)
 
 
 @register("command", "transformer")
@@ -198,6 +209,7 @@ class TransformerCommand(_Contextual):
         type_size: Count = 32,
         value_size: Count = 32,
         temperature: Positive = 1.0,
+        hard: bool = False,
         regularizer: RegularizerFactory = EntReg,
         hidden: Count = 32,
         layers: Count = 1,
@@ -205,4 +217,4 @@ class TransformerCommand(_Contextual):
     ) -> None:
         encoder = WordTransformer(vocabulary, hidden, layers, heads)
         super().__init__(encoder, hidden, copies, type_size, value_size)
-        self._add_attention(size, copies, type_size, value_size, temperature, regularizer)
+        self._add_attention(size, copies, type_size, value_size, temperature, hard, regularizer)

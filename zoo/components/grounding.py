@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, Positive, register
-from zoo.components.command import MASKED, CommandFactory, CommandModule
+from zoo.components.command import MASKED, CommandFactory, CommandModule, _choose
 from zoo.components.regularizers import ERL, GaussianChannel, RegularizerFactory, _is_gaussian
 
 
@@ -32,9 +32,7 @@ class Grounding(nn.Module):
         raise NotImplementedError
 
     def _attend(self, scores: Tensor) -> Tensor:
-        if self.hard and not self.training:  # Ties share the attention, so the objects' order cannot matter.
-            scores = scores.masked_fill(scores < scores.amax(1, keepdim=True), MASKED)
-        return scores.softmax(1)
+        return _choose(scores, self.hard and not self.training)
 
 
 GroundingFactory = Annotated[Callable[[int, int], Grounding], Kind("grounding")]
