@@ -115,6 +115,14 @@ def test_a_line_for_the_old_part_never_overrides_its_own_files_line_for_the_new(
         config("gin/room_put.gin", PPO, overlay)
 
 
+def test_an_overlay_with_lines_for_two_tasks_gives_each_its_own(tmp_path):
+    (overlay := tmp_path / "tasks.gin").write_text(
+        "task.lift.colors = ['red', 'blue']  # if used\ntask.negation.positives = 2  # if used"
+    )
+    found = config("gin/room_negation.gin", overlay).bindings()
+    assert found == config("gin/room_negation.gin").bindings() | {"task.negation.positives": "2"}
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_small_encoders_channels_never_go_to_the_papers(order, tmp_path):
     lines = ["vision.strided.channels = (8, 8, 8)  # if used", "learner.vtrace.cooldown = 0.5"]

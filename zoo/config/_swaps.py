@@ -139,7 +139,8 @@ class History:
     def _forward(self, binding: Binding, beside: list[Binding]) -> bool:
         """Hand a binding of a part that was swapped out to its successor, so that the order does not matter.
 
-        What the bindings `beside` it, those of its own file, say of the successor stands.
+        What the bindings `beside` it, those of its own file, say of the successor stands. A file that sets
+        both parts with `# if used` has lines for each, so neither gets the other's.
         """
         key, seen = (binding.scope, binding.selector), set()
         if key in self._reached or key not in self._successors:
@@ -153,7 +154,8 @@ class History:
                 return False
             key = new.scope, new.entry.selector
         own = self._binding(new.scope, new.entry, binding.parameter)
-        if own in beside or not self._copy(binding, new.scope, new.entry):
+        has_own_lines = binding.optional and any((other.scope, other.selector) == key for other in beside)
+        if own in beside or has_own_lines or not self._copy(binding, new.scope, new.entry):
             return False
         if not is_bundled(binding.file):
             text = f"{binding.where}: {binding.name} goes to {new.name}, which took that part's place"
