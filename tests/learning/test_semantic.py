@@ -85,6 +85,7 @@ def test_the_grus_written_gradient_is_the_numerical_one():
 def test_it_learns_a_few_examples_in_closed_loop():
     lines = ["gin/parts/subset.gin", "transform.subset.examples = 1", "learner.supervised.batch_size = 8"]
     lines += ["data.generated.adverbs = []", "optimizer.adam.learning_rate = 0.01"]
+    lines += ["learner.supervised.short_first = 0"]
     built = experiment("gin/gscan_semantic.gin", "gin/parts/quick_gscan.gin", *lines)
     built.learner(200).train(0, 200)
     assert built.monitor()["train"] > 0.7

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from registry import ConfigError, Range, register
+from registry import ConfigError, Natural, Range, register
 from zoo.components.regularizers import penalties
 from zoo.learning._limits import MAX_BATCH
 from zoo.learning.base import Learner
@@ -24,6 +24,18 @@ class Lessons(NamedTuple):
     loss: Callable[[Draw], Tensor]
 
 
+class _Answers(Lessons):
+    """Lessons whose rows are whole answers. Not a third field, as callers may unpack the two."""
+
+    lengths: np.ndarray  # [rows]
+
+
+def _answers(labels: np.ndarray, loss: Callable[[Draw], Tensor], lengths: np.ndarray) -> Lessons:
+    lessons = _Answers(labels, loss)
+    lessons.lengths = lengths
+    return lessons
+
+
 @register("learner", "supervised")
 class Supervised(Learner):
     """Minimises a data set's loss plus the regularizers' penalties.
@@ -33,6 +45,8 @@ class Supervised(Learner):
         optimizer: The optimizer.
         sampler: What picks the rows.
         auxiliary_losses: Further terms of the loss.
+        short_first: A curriculum: this many updates at the start draw only from the quarter of the examples with
+            the shortest answers, ties included. It needs `protocol.sequence` or `protocol.stepwise`.
     """
 
     def __init__(
@@ -44,6 +58,7 @@ class Supervised(Learner):
         optimizer: OptimizerFactory = Adam,
         sampler: SamplerFactory = Uniform,
         auxiliary_losses: Sequence[LossFactory] = (),
+        short_first: Natural = 0,
     ) -> None:
         if not isinstance(lessons, Lessons):
             raise ConfigError("learner.supervised needs a data set, and this experiment has a world")
@@ -53,14 +68,28 @@ class Supervised(Learner):
             raise ConfigError(f"{min(self._losses.labelers)} takes its labels from a world, not a data set")
         self._optimizer = optimizer(self._losses.parameters())
         self._sampler = sampler(lessons.labels)
+        self._short_first = short_first
+        if short_first:
+            if not isinstance(lessons, _Answers):
+                raise ConfigError(
+                    "learner.supervised.short_first needs protocol.sequence or protocol.stepwise"
+                )
+            self._short = np.flatnonzero(lessons.lengths <= np.quantile(lessons.lengths, 0.25))
+            self._short_sampler = sampler(lessons.labels[self._short])
+
+    def _draw(self, update: int) -> Draw:
+        if update >= self._short_first:
+            return self._sampler.draw(self._batch_size)
+        rows, counted = self._short_sampler.draw(self._batch_size)
+        return Draw(self._short[rows], counted)
 
     def train(self, start: int, stop: int) -> dict[str, float]:
         self._model.train()
         records = []
         with penalties(self._model) as charges, self._losses.watching() as outputs:
-            for _ in range(start, stop):
+            for update in range(start, stop):
                 charges.clear()
-                loss = self._loss(self._sampler.draw(self._batch_size))
+                loss = self._loss(self._draw(update))
                 regularized, terms = sum(charges, loss), self._losses.terms(Update(outputs), {})
                 self._optimizer.step(sum(self._losses.weighted(terms), regularized))
                 terms = {"loss": loss, "penalty": regularized - loss, **terms}

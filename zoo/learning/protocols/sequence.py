@@ -14,7 +14,7 @@ from zoo.components._sparse_convolutions import fits_kernels
 from zoo.learning.protocols._grids import attention_on_objects, symbolic_grid
 from zoo.learning.protocols.base import Attempts, Protocol
 from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
-from zoo.learning.supervised import Lessons
+from zoo.learning.supervised import Lessons, _answers
 from zoo.models.seq2seq import END, PADDING, START, Decoding, Seq2seq
 from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -76,7 +76,7 @@ class Sequence(Protocol):
             return cross_entropy(torch.cat(logits), torch.cat(labels), ignore_index=PADDING)
 
         # There is one output, so what a sampler may balance is the words, and every row counts in full.
-        return Lessons((encoder.words - 1).astype(np.int32)[split.phrase], loss)
+        return _answers((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         state, active = self._encode(dataset, split, encoder), np.arange(len(split))

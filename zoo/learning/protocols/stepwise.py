@@ -11,7 +11,7 @@ from registry import Kind, NonNegative, Range, Sense, register
 from zoo.learning.protocols._grids import attention_on_objects, symbolic_grid
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
 from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
-from zoo.learning.supervised import Lessons
+from zoo.learning.supervised import Lessons, _answers
 from zoo.models.semantic import Semantic
 from zoo.models.seq2seq import END
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct, pad
@@ -89,7 +89,7 @@ class Stepwise(Protocol):
             shares = self.tensor(((tokens != IGNORED) / counts[:, None]).astype(np.float32))
             return ((errors + self._antonym_weight * overlap[steps]) * shares).sum() / len(batch)
 
-        return Lessons((encoder.words - 1).astype(np.int32)[split.phrase], loss)
+        return _answers((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         chains, _, roots = (table[split.phrase] for table in self._parses(dataset))

@@ -1,0 +1,39 @@
+"""The curriculum that starts a supervised run on the shortest answers."""
+
+import numpy as np
+import pytest
+import torch
+
+from registry import ConfigError
+from support import experiment
+from zoo.learning.supervised import Lessons, Supervised, _answers
+
+TINY = ["data.generated.grid_size = 4", "data.generated.resampling = 1", "data.generated.colors = ['red']"]
+
+
+def test_only_the_first_updates_keep_to_the_shortest_quarter_even_after_a_resume():
+    model, lengths, seen = torch.nn.Linear(1, 1), np.arange(100, 0, -1), []
+
+    def loss(draw):
+        seen.append(lengths[draw.rows].max())
+        return model.weight.sum()
+
+    torch.manual_seed(0)
+    for start in (0, 2):
+        Supervised(model, _answers(np.zeros((100, 1), int), loss, lengths), short_first=3).train(
+            start, start + 2
+        )
+    assert seen[:3] == [25] * 3
+    assert seen[3] > 90
+
+
+@pytest.mark.parametrize("recipe", ["gin/gscan_semantic.gin", "gin/gscan_seq2seq_cpu.gin"])
+def test_both_baselines_take_it(recipe):
+    built = experiment(recipe, *TINY, "learner.supervised.short_first = 1")
+    lengths = built.dataset.lengths(built.dataset.split("train"))
+    assert lengths[built.learner(2)._draw(0).rows].max() <= np.quantile(lengths, 0.25) < lengths.max()
+
+
+def test_lessons_without_whole_answers_are_refused():
+    with pytest.raises(ConfigError, match="short_first needs"):
+        Supervised(torch.nn.Linear(1, 1), Lessons(np.zeros((4, 1), int), None), short_first=1)
