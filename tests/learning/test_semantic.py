@@ -8,6 +8,7 @@ import torch
 from support import experiment
 from zoo.components._gru import unroll_gru
 from zoo.errors import DataError
+from zoo.learning.protocols import stepwise
 from zoo.models.semantic import Semantic
 from zoo.worlds.gscan.dataset import Phrase
 from zoo.worlds.gscan.generator import Generated
@@ -89,3 +90,18 @@ def test_it_learns_a_few_examples_in_closed_loop():
     built = experiment("gin/gscan_semantic.gin", "gin/parts/quick_gscan.gin", *lines)
     built.learner(200).train(0, 200)
     assert built.monitor()["train"] > 0.7
+
+
+def test_playing_reads_each_scene_once_and_answers_as_if_it_read_every_one(monkeypatch):
+    built = experiment(
+        "gin/gscan_semantic.gin", "gin/parts/quick_gscan.gin", "protocol.stepwise.max_tokens = 20"
+    )
+    built.learner(30).train(0, 30)
+    examples, look, counts = built.dataset.split("train")[::97][:64], built.model.look, []
+    monkeypatch.setattr(built.model, "look", lambda *given: counts.append(len(given[0])) or look(*given))
+    answers, remembering = built.predict(examples), sum(counts)
+    monkeypatch.setattr(stepwise, "_scenes", lambda world, episodes: [object() for _ in episodes])
+    counts.clear()
+    assert built.predict(examples) == answers
+    assert len(set(map(tuple, answers))) > 1
+    assert remembering < sum(counts) - len(examples)

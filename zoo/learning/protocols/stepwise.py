@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
@@ -95,12 +96,16 @@ class Stepwise(Protocol):
         chains, _, roots = (table[split.phrase] for table in self._parses(dataset))
         world, active, state = Simulator(dataset, split), np.arange(len(split)), None
         said = np.full((len(split), self._max_tokens), END)
+        reads, maps, _ = self._look(dataset, encoder, split, world.agent, world.cells)
+        on_cells = maps[:, -1].cpu().numpy()  # The root's.
+        # An agent that is lost passes through a few scenes many times, so each is read only once.
+        known = {scene: row for row, scene in enumerate(_scenes(world, active))}
         for time in range(self._max_tokens):
-            read, maps, _ = self._look(
-                dataset, encoder, split[active], world.agent[active], world.cells[active]
-            )
-            if time == 0:
-                on_cells = maps[:, -1].cpu().numpy()  # The root's.
+            rows = np.array([known.setdefault(scene, len(known)) for scene in _scenes(world, active)])
+            if (new := active[rows >= len(reads)]).size:
+                fresh, _, _ = self._look(dataset, encoder, split[new], world.agent[new], world.cells[new])
+                reads = torch.cat([reads, fresh])
+            read = reads[self.tensor(rows)]
             logits, state = self.model(self.tensor(roots[active]), read.unsqueeze(1), state)
             said[active, time] = tokens = logits[:, 0].argmax(1).cpu().numpy()
             going = tokens != END
@@ -114,6 +119,12 @@ class Stepwise(Protocol):
         answers = Answers([tuple(row[row != END].tolist()) for row in said], np.arange(len(split)))
         objects = attention_on_objects(on_cells, split.objects, dataset.grid_size)
         return Attempts(answers, objects, (used / used.sum(1, keepdims=True)).astype(np.float32)[:, None])
+
+
+def _scenes(world: Simulator, episodes: np.ndarray) -> list[tuple[int, ...]]:
+    """What tells each episode's present scene from all others."""
+    cells = world.cells[episodes].reshape(len(episodes), -1)
+    return list(map(tuple, np.column_stack([episodes, world.agent[episodes], cells]).tolist()))
 
 
 def _replay(dataset: Dataset, batch: Split, tokens: np.ndarray) -> tuple[np.ndarray, ...]:
