@@ -32,7 +32,7 @@ class Grounding(nn.Module):
         raise NotImplementedError
 
     def _attend(self, scores: Tensor) -> Tensor:
-        return _choose(scores, self.hard and not self.training)
+        return _choose(scores, bool(self.hard) and not self.training)
 
 
 GroundingFactory = Annotated[Callable[[int, int], Grounding], Kind("grounding")]
