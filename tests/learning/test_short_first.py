@@ -8,8 +8,6 @@ from registry import ConfigError
 from support import experiment
 from zoo.learning.supervised import Lessons, Supervised, _answers
 
-TINY = ["data.generated.grid_size = 4", "data.generated.resampling = 1", "data.generated.colors = ['red']"]
-
 
 def test_only_the_first_updates_keep_to_the_shortest_quarter_even_after_a_resume():
     model, lengths, seen = torch.nn.Linear(1, 1), np.arange(100, 0, -1), []
@@ -29,7 +27,7 @@ def test_only_the_first_updates_keep_to_the_shortest_quarter_even_after_a_resume
 
 @pytest.mark.parametrize("recipe", ["gin/gscan_semantic.gin", "gin/gscan_seq2seq_cpu.gin"])
 def test_both_baselines_take_it(recipe):
-    built = experiment(recipe, *TINY, "learner.supervised.short_first = 1")
+    built = experiment(recipe, "gin/parts/quick_gscan.gin", "learner.supervised.short_first = 1")
     lengths = built.dataset.lengths(built.dataset.split("train"))
     assert lengths[built.learner(2)._draw(0).rows].max() <= np.quantile(lengths, 0.25) < lengths.max()
 
