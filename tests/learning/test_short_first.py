@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from registry import ConfigError
-from support import experiment
+from support import config, experiment
 from zoo.learning.supervised import Lessons, Supervised, _answers
 
 
@@ -35,3 +35,9 @@ def test_both_baselines_take_it(recipe):
 def test_lessons_without_whole_answers_are_refused():
     with pytest.raises(ConfigError, match="short_first needs"):
         Supervised(torch.nn.Linear(1, 1), Lessons(np.zeros((4, 1), int), None), short_first=1)
+
+
+@pytest.mark.parametrize("recipe", ["gin/gscan.gin", "gin/gscan_unaided.gin"])
+def test_protocols_that_teach_single_moves_refuse_it_when_the_config_is_read(recipe):
+    with pytest.raises(ConfigError, match=r"(?s)short_first.*needs lessons that are whole answers"):
+        config(recipe, "learner.supervised.short_first = 10")

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from registry import ConfigError, Natural, Range, register
+from registry import ConfigError, Natural, Needs, Range, register
 from zoo.components.regularizers import penalties
 from zoo.learning._limits import MAX_BATCH
 from zoo.learning.base import Learner
@@ -15,6 +15,8 @@ from zoo.learning.losses._group import LossGroup
 from zoo.learning.losses.base import LossFactory, Update
 from zoo.learning.optimizers import Adam, OptimizerFactory
 from zoo.learning.samplers import Draw, SamplerFactory, Uniform
+
+_WHOLE_ANSWERS = "lessons that are whole answers"
 
 
 class Lessons(NamedTuple):
@@ -58,7 +60,7 @@ class Supervised(Learner):
         optimizer: OptimizerFactory = Adam,
         sampler: SamplerFactory = Uniform,
         auxiliary_losses: Sequence[LossFactory] = (),
-        short_first: Natural = 0,
+        short_first: Annotated[Natural, Needs(_WHOLE_ANSWERS)] = 0,
     ) -> None:
         if not isinstance(lessons, Lessons):
             raise ConfigError("learner.supervised needs a data set, and this experiment has a world")

@@ -14,7 +14,7 @@ from zoo.components.prediction import _predict
 from zoo.errors import DataError
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol, expand
 from zoo.learning.samplers import Draw
-from zoo.learning.supervised import Lessons
+from zoo.learning.supervised import _WHOLE_ANSWERS, Lessons
 from zoo.models.assisted import AssistedModel
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -37,6 +37,7 @@ class Assisted(Protocol):
     """
 
     model: AssistedModel
+    lacks = (_WHOLE_ANSWERS,)
 
     def __init__(self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = AssistedModel) -> None:
         super().__init__(lexicon, rules)

@@ -13,7 +13,7 @@ from zoo.errors import DataError
 from zoo.learning.protocols._moves import Parse, read_moves, settle
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
 from zoo.learning.samplers import Draw
-from zoo.learning.supervised import Lessons
+from zoo.learning.supervised import _WHOLE_ANSWERS, Lessons
 from zoo.models.unaided import FILLERS, STOP, UnaidedModel
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -50,6 +50,7 @@ class Unaided(Protocol):
     """
 
     model: UnaidedModel
+    lacks = (_WHOLE_ANSWERS,)
 
     def __init__(
         self,
