@@ -57,6 +57,13 @@ def _seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _no_curve_png(request, monkeypatch):
+    """Drawing it is a third of a tiny run. The tests of commands and of odd values still do, as do the shared runs."""
+    if request.path.stem not in ("test_commands", "test_edge_values"):
+        monkeypatch.setattr("zoo.experiments.runner.draw_curves", lambda *_: None)
+
+
 @pytest.fixture
 def own_registry(monkeypatch):
     """Whatever the test registers is gone after it."""

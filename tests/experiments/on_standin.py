@@ -4,6 +4,7 @@ import json
 import sys
 import traceback
 from pathlib import Path
+from unittest import mock
 
 import standin
 import zoo
@@ -66,6 +67,7 @@ def syncs(files):
 
 if __name__ == "__main__":
     standin.install()
+    mock.patch("zoo.experiments.runner.draw_curves").start()  # It is slow, and sees no tensor.
     report = {name: syncs(files) for name, files in COUNTED.items()}
     failures = {}
     for name, lines in FAMILIES.items():
