@@ -116,13 +116,43 @@ def worth_of_help() -> str:
     return _plain([["Task", *layout["columns"]], *body])
 
 
-def beside_standard(study: str) -> str:
-    """Each condition of a study, beside the standard agent's that `standard.json` names."""
+def _modular_rows(table: str) -> dict[str, list[str]]:
+    return json.loads((ROOT / "docs" / "modular.json").read_text())[table]
+
+
+def _each_seed(name: str) -> str:
+    train, test = (100 * scores for scores in _train_and_test(name))
+    seeds = ", ".join(f"{score:.0f}" for score in test)
+    return f"{train.mean():.1f} / **{test.mean():.1f}** ({seeds})" if seeds else "not run"
+
+
+def modular(table: str) -> str:
+    """The modular agent on both splits, beside the standard agent and the paper."""
     body = [
-        [name, *(_means(*_train_and_test(each)) for each in (f"{study}/{name}", standard)), paper]
-        for name, (standard, paper) in json.loads((ROOT / "docs" / "standard.json").read_text()).items()
+        [
+            task,
+            _each_seed(f"modular/modular_{name}"),
+            _each_seed(f"modular_second_split/second_{name}"),
+            _means(*_train_and_test(standard)),
+            paper,
+        ]
+        for task, (name, standard, paper) in _modular_rows(table).items()
     ]
-    return _plain([["Condition", "Modular, train / test", "Standard, train / test", "Paper, test"], *body])
+    return _plain([["Task", "Paper's split", "Second split", "Standard agent", "Paper, test"], *body])
+
+
+def modular_ablations() -> str:
+    body = [[agent, *map(_each_seed, names)] for agent, names in _modular_rows("ablations").items()]
+    return _plain([["Agent", "Negation, 6 words", "Putting 3 of 10"], *body])
+
+
+def identity_probe() -> str:
+    body = []
+    for condition, seeds in json.loads((ROOT / "results" / "identity_probe.json").read_text()).items():
+        memory, verb = ([100 * found[source] for found in seeds.values()] for source in ("memory", "verb"))
+        each = ", ".join(f"{score:.0f}" for score in memory)
+        body.append([condition, f"**{np.mean(memory):.0f}** ({each})", f"{np.mean(verb):.0f}"])
+    return _plain([["Condition", "From the memory", "From the verb alone"], *body])
 
 
 def claims() -> str:
@@ -243,7 +273,9 @@ _MAKERS = {
         comparison,
         claims,
         worth_of_help,
-        beside_standard,
+        modular,
+        modular_ablations,
+        identity_probe,
         bench,
         room_policies,
         reascan_files,

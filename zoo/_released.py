@@ -11,7 +11,7 @@ LATER_NAMES = {
     "language": ("pretrained", "slots", "transformer"),
     "learner": ("tianshou_a2c", "tianshou_dqn", "tianshou_ppo"),
     "logger": ("tensorboard", "wandb"),
-    "loss": ("pointing", "reward_prediction"),
+    "loss": ("cooccurrence", "pointing", "reward_prediction"),
     "memory": ("stack", "transformer"),
     "model": ("semantic",),
     "optimizer": ("adamw",),

@@ -85,3 +85,13 @@ def test_our_own_held_out_objects_are_none_of_the_papers():
         assert not {goal.shape for goal in tasks[0].goals("test")} & set(tasks[1].shapes)
     with pytest.raises(ConfigError, match="as many trained objects"):
         Negation(trained=["mug"])
+
+
+def test_the_keyword_is_never_the_rarest_word():
+    language, read = WordSlots(8, hide_name=True), []
+    language.command.register_forward_pre_hook(lambda module, inputs: read.append(inputs[0].tolist()))
+    language(torch.tensor([[1, 3, 0, 0], [1, 4, 5, 0], [1, 2, 3, 0], [1, 2, 6, 0], [1, 2, 7, 0]]))
+    counted = language.heard.clone()
+    language.eval()(torch.tensor([[1, 4, 5, 2], [3, 2, 1, 0], [6, 0, 0, 0]]))
+    assert read[-1] == [[1, 2, 0, 0], [2, 1, 0, 0], [6, 0, 0, 0]]
+    assert torch.equal(language.heard, counted)

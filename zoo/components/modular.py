@@ -25,9 +25,13 @@ class WordSlots(Language):
         heads: The things that an instruction can name at once.
         slot_size: The size of each slot.
         command: The command module that reads the keyword.
+        hide_name: Whether to keep an instruction's rarest word from the command module. That word is taken to
+            name the object. Training counts the words.
     """
 
     row_wise = True
+    word_tables = ("heard",)
+    heard: Tensor | None
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class WordSlots(Language):
         heads: Count = 2,
         slot_size: Count = 32,
         command: CommandFactory = CommandModule,
+        hide_name: bool = False,
     ) -> None:
         super().__init__()
         self.size = (heads + 1) * slot_size
@@ -43,10 +48,23 @@ class WordSlots(Language):
         self.gates = nn.Embedding(vocabulary, heads)
         nn.init.zeros_(self.gates.weight)
         self.command = command(vocabulary, slot_size, 1)
+        self.register_buffer("heard", torch.zeros(vocabulary) if hide_name else None)
 
     def forward(self, words: Tensor) -> Tensor:
         named = self.gates(words).sigmoid().mT @ self.embedding(words)
-        return torch.cat([named, self.command(words).values], dim=1).flatten(1)
+        return torch.cat([named, self.command(self._without_name(words)).values], dim=1).flatten(1)
+
+    def _without_name(self, words: Tensor) -> Tensor:
+        if self.heard is None:
+            return words
+        if self.training:
+            self.heard += words.flatten().bincount(minlength=len(self.heard))
+        counts = self.heard[words].masked_fill(words == 0, torch.inf)
+        hidden = counts == counts.amin(1, keepdim=True)  # Both words of "toilet roll".
+        rest = words.masked_fill(hidden, 0).gather(
+            1, hidden.argsort(dim=1, stable=True)
+        )  # Padding goes last.
+        return rest.where(rest.any(1, keepdim=True), words)
 
 
 @register("fusion", "modular")
@@ -109,12 +127,21 @@ class ModularFusion(Fusion):
 
     def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
         cells = as_rows(seen).dense().flatten(1, 2)
-        slots = pad(as_rows(asked).dense(), (0, self._padding)).unflatten(1, (self.heads + 1, -1))
+        slots = self._slots(asked)
         queries = self.query_regularizer((self.query(slots[:, :-1]) + self.query_bias).flatten(1))
         matches = _attend(cells, queries, self.nothing, self.choose).mT
         looks = self.cell_regularizer(self.cell_code(cells))
         told = self.instruction_regularizer(self.instruction_code(slots[:, -1]))
         return self._control(matches, looks, told)
+
+    def _slots(self, asked: Tensor) -> Tensor:
+        return pad(as_rows(asked).dense(), (0, self._padding)).unflatten(1, (self.heads + 1, -1))
+
+    def _first_head_scores(self, seen: Tensor, asked: Tensor) -> Tensor:
+        """`[frames, instructions, cells]`: every frame against every instruction, with no noise."""
+        cells = as_rows(seen).dense().flatten(1, 2)
+        queries = self.query(self._slots(asked)[:, 0]) + self.query_bias[0]
+        return queries @ cells.mT / math.sqrt(cells.shape[2])
 
     def _control(self, matches: Tensor, looks: Tensor, told: Tensor) -> Tensor:
         weights = self.mix.weight.T + self.gate(told).unflatten(1, self.mix.weight.T.shape)

@@ -7,16 +7,18 @@ import numpy as np
 from torch import Tensor, nn
 
 from registry import Kind
+from zoo.models.agent import Percept
 from zoo.worlds.base import World
 
 
 class Update(NamedTuple):
-    """What an auxiliary loss may see of one update. Only a learner that acts has actions and rewards."""
+    """What an auxiliary loss may see of one update. Only a learner that acts has the last three."""
 
     outputs: Mapping[str, Any]  # What each watched module returned, on its latest call.
     labels: Tensor | None = None  # [time * batch, ...]
     action: Tensor | None = None  # [time, batch]
     reward: Tensor | None = None  # [time, batch], for that action
+    percept: Percept | None = None  # What the agent was given, as [time, batch, ...].
 
 
 class AuxiliaryLoss(nn.Module):

@@ -102,7 +102,7 @@ class SequenceAlgorithm(OnPolicyAlgorithm):
             log_policy, values, charges = self.replay(percept, unroll.state[envs], unroll.pointed[:, envs])
         labels = {name: tensor[:, envs].flatten(0, 1) for name, tensor in unroll.labels.items()}
         terms = self.losses.terms(
-            Update(outputs, None, unroll.action[:, envs], unroll.reward[:, envs]), labels
+            Update(outputs, None, unroll.action[:, envs], unroll.reward[:, envs], percept), labels
         )
         self._terms |= terms
         return log_policy, values, charges + self.losses.weighted(terms)
