@@ -25,7 +25,7 @@ FAMILIES = {
     "relational": ["gin/reascan.gin", "experiment.gscan.data = @data.generated", *GSCAN],
     "grid": GRID,
     "ppo": [*GRID, "experiment.situated.learner = @learner.ppo", "gin/parts/agent_entreg.gin"],
-    "modular": [*GRID, "gin/parts/modular.gin"],
+    "modular": [*GRID, "gin/parts/modular.gin", "gin/parts/self_pointing.gin"],
     "transformers": [
         *GRID,
         "agent.situated.language = @language.transformer",

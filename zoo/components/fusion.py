@@ -51,9 +51,14 @@ def _scaled_basis(rows: int, columns: int) -> Tensor:
     return 2 * basis / basis.amax(1, keepdim=True).clamp_min(1)
 
 
+def _match(queries: Tensor, cells: Tensor) -> Tensor:
+    """`[batch, queries, cells]`: scaled dot products."""
+    return queries @ cells.mT / math.sqrt(cells.shape[2])
+
+
 def _attend(cells: Tensor, queries: Tensor, nothing: Tensor, choose: nn.Module) -> Tensor:
     """`[batch, heads, cells]`: each head's attention, less what rests on `nothing`, which has a score a head."""
-    scores = queries.unflatten(1, (len(nothing), -1)) @ cells.mT / math.sqrt(cells.shape[2])
+    scores = _match(queries.unflatten(1, (len(nothing), -1)), cells)
     return choose(torch.cat([scores, nothing[:, None].expand(len(cells), -1, -1)], dim=2))[..., :-1].exp()
 
 

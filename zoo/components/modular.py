@@ -9,9 +9,16 @@ from torch.nn.functional import pad
 from registry import Count, register
 from zoo.components._released import as_rows
 from zoo.components.command import CommandFactory, CommandModule
-from zoo.components.fusion import _CELLS_OF_AN_OBJECT, Fusion, _attend, _projection, _scaled_basis
+from zoo.components.fusion import _CELLS_OF_AN_OBJECT, Fusion, _attend, _match, _projection, _scaled_basis
 from zoo.components.language import Language
 from zoo.components.regularizers import EntReg, RegularizerFactory
+
+
+def _times_heard(heard: Tensor, words: Tensor, *, count: bool) -> Tensor:
+    """Each word's entry in `heard`, to which `count` first adds these words. Padding is never the rarest."""
+    if count:
+        heard += words.flatten().bincount(minlength=len(heard))
+    return heard[words].masked_fill(words == 0, torch.inf)
 
 
 @register("language", "slots")
@@ -57,13 +64,10 @@ class WordSlots(Language):
     def _without_name(self, words: Tensor) -> Tensor:
         if self.heard is None:
             return words
-        if self.training:
-            self.heard += words.flatten().bincount(minlength=len(self.heard))
-        counts = self.heard[words].masked_fill(words == 0, torch.inf)
+        counts = _times_heard(self.heard, words, count=self.training)
         hidden = counts == counts.amin(1, keepdim=True)  # Both words of "toilet roll".
-        rest = words.masked_fill(hidden, 0).gather(
-            1, hidden.argsort(dim=1, stable=True)
-        )  # Padding goes last.
+        hidden_last = hidden.argsort(dim=1, stable=True)
+        rest = words.masked_fill(hidden, 0).gather(1, hidden_last)
         return rest.where(rest.any(1, keepdim=True), words)
 
 
@@ -141,7 +145,7 @@ class ModularFusion(Fusion):
         """`[frames, instructions, cells]`: every frame against every instruction, with no noise."""
         cells = as_rows(seen).dense().flatten(1, 2)
         queries = self.query(self._slots(asked)[:, 0]) + self.query_bias[0]
-        return queries @ cells.mT / math.sqrt(cells.shape[2])
+        return _match(queries, cells)
 
     def _control(self, matches: Tensor, looks: Tensor, told: Tensor) -> Tensor:
         weights = self.mix.weight.T + self.gate(told).unflatten(1, self.mix.weight.T.shape)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, kl_div
 
 from registry import ConfigError, NonNegative, register
-from zoo.components.modular import ModularFusion
+from zoo.components.modular import ModularFusion, _times_heard
 from zoo.learning.losses.base import AuxiliaryLoss, Update
 from zoo.models.agent import Agent
 
@@ -58,8 +58,7 @@ class Cooccurrence(AuxiliaryLoss):
 
     def _names(self, instructions: Tensor) -> Tensor:
         """Count these instructions' words, and return the rarest of each."""
-        self.heard += instructions.flatten().bincount(minlength=len(self.heard))
-        counts = self.heard[instructions].masked_fill(instructions == 0, torch.inf)
+        counts = _times_heard(self.heard, instructions, count=True)
         names = instructions.gather(1, counts.argmin(1, keepdim=True)).squeeze(1)
         self.named += names.bincount(minlength=len(self.named))
         return names
