@@ -141,6 +141,16 @@ def modular(table: str) -> str:
     return _plain([["Task", "Paper's split", "Second split", "Standard agent", "Paper, test"], *body])
 
 
+def modular_headline(*names: str) -> str:
+    """Means alone, on the paper's split."""
+    body = [
+        [task, paper, *(_means(*_train_and_test(ours)) for ours in (standard, f"modular/modular_{name}"))]
+        for task, (name, standard, paper) in _modular_rows("pointing").items()
+        if name in names
+    ]
+    return _plain([["Task", "Paper, test", "Standard agent", "Our own modular agent"], *body])
+
+
 def modular_ablations() -> str:
     body = [[agent, *map(_each_seed, names)] for agent, names in _modular_rows("ablations").items()]
     return _plain([["Agent", "Negation, 6 words", "Putting 3 of 10"], *body])
@@ -274,6 +284,7 @@ _MAKERS = {
         claims,
         worth_of_help,
         modular,
+        modular_headline,
         modular_ablations,
         identity_probe,
         bench,
