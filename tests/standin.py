@@ -8,7 +8,6 @@ import collections
 import sys
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
 
 aten = torch.ops.aten
@@ -26,6 +25,23 @@ def _site():
     while frame and "/zoo/" not in frame.f_code.co_filename:
         frame = frame.f_back
     return f"{frame.f_code.co_filename.split('/zoo/')[-1]}:{frame.f_lineno}" if frame else "backward"
+
+
+def _tensors(value):
+    """With `_mapped`, what torch's pytrees do for an operator's arguments, which would take most of the test's time."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    return [x for item in value for x in _tensors(item)] if isinstance(value, list | tuple) else []
+
+
+def _mapped(function, value):
+    if isinstance(value, list | tuple):
+        return type(value)([_mapped(function, item) for item in value])
+    return function(value) if isinstance(value, torch.Tensor) else value
+
+
+def _inner(tensor):
+    return tensor.inner if isinstance(tensor, Remote) else tensor
 
 
 class Remote(torch.Tensor):
@@ -59,7 +75,7 @@ class Remote(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
-        kwargs, site = dict(kwargs or {}), _site()
+        kwargs = dict(kwargs or {})
         if func.has_kernel_for_dispatch_key(
             torch._C.DispatchKey.CompositeImplicitAutograd
         ):  # Inference mode.
@@ -69,12 +85,9 @@ class Remote(torch.Tensor):
             if func in _INDEXING
             else ()
             if func in (aten.copy_.default, aten._pack_padded_sequence.default)
-            else (args, kwargs)
+            else (args, *kwargs.values())
         )
-        if any(
-            isinstance(x, torch.Tensor) and not isinstance(x, Remote) and x.dim()
-            for x in tree_leaves(checked)
-        ):
+        if any(not isinstance(x, Remote) and x.dim() for x in _tensors(checked)):
             raise RuntimeError(f"{func}: expected all tensors on one device, found standin and cpu")
         leaves = kwargs.get("device") is not None and kwargs["device"].type == "cpu"
         if (
@@ -85,7 +98,7 @@ class Remote(torch.Tensor):
                 and any(getattr(i, "dtype", 0) == torch.bool and isinstance(i, Remote) for i in args[1])
             )
         ):
-            SYNCS[site] += 1
+            SYNCS[_site()] += 1
         if "device" in kwargs:
             kwargs["device"] = torch.device("cpu")
         if (
@@ -96,9 +109,9 @@ class Remote(torch.Tensor):
                     len({tuple(s for s, n in zip(t.stride(), t.shape, strict=True) if n > 1) for t in group})
                     == 1
                 )
-        owners = {id(x.inner): x for x in tree_leaves((args, kwargs)) if isinstance(x, Remote)}
-        args2, kwargs = tree_map(lambda x: x.inner if isinstance(x, Remote) else x, (args, kwargs))
-        out = _CELLS.get(func, func)(*args2, **kwargs)
+        owners = {id(x.inner): x for x in _tensors((args, *kwargs.values())) if isinstance(x, Remote)}
+        kwargs = {name: _mapped(_inner, value) for name, value in kwargs.items()}
+        out = _CELLS.get(func, func)(*_mapped(_inner, args), **kwargs)
         if leaves or (func is aten.copy_.default and not isinstance(args[0], Remote)):
             return out
         if func is aten._pack_padded_sequence.default:
@@ -109,16 +122,7 @@ class Remote(torch.Tensor):
                 aten.as_strided_.default(args[0], out.shape, out.stride(), out.storage_offset())
             return args[0]
         mutates = func._schema.is_mutable
-        return tree_map(
-            lambda x: (
-                x
-                if not isinstance(x, torch.Tensor)
-                else owners[id(x)]
-                if mutates and id(x) in owners
-                else Remote(x)
-            ),
-            out,
-        )
+        return _mapped(lambda x: owners[id(x)] if mutates and id(x) in owners else Remote(x), out)
 
 
 _CELLS = {}
