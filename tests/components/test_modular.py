@@ -69,11 +69,15 @@ def test_a_hard_keyword_is_the_best_word_in_evaluation_alone(kind):
     assert torch.equal(hard.eval()(words).attention, torch.nn.functional.one_hot(best, 3).float())
 
 
-def test_the_overlay_gives_every_task_the_same_agent():
-    names = [name for name in bundled_configs() if name.startswith(("gin/grid_", "gin/room_"))]
+@pytest.mark.parametrize(("world", "penalty"), [("grid", "0.01"), ("room", "0.1")])
+def test_the_overlay_gives_every_task_of_a_world_the_same_agent(world, penalty):
+    names = [name for name in bundled_configs() if name.startswith(f"gin/{world}_")]
     found = [config(name, "gin/parts/modular.gin").bindings() for name in names if "classifier" not in name]
     own = [{k: v for k, v in bindings.items() if "modular" in k or "entreg" in k} for bindings in found]
     assert own == [own[0]] * len(own)
+    assert own[0]["cells/regularizer.entreg.penalty"] == penalty
+    ablated = config(names[0], "gin/parts/modular.gin", "gin/parts/modular_no_cell_entreg.gin").bindings()
+    assert ablated["cells/regularizer.entreg.penalty"] == "0.0"
 
 
 def test_our_own_held_out_objects_are_none_of_the_papers():
