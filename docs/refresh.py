@@ -126,24 +126,11 @@ def _each_seed(name: str) -> str:
     return f"{train.mean():.1f} / **{test.mean():.1f}** ({seeds})" if seeds else "not run"
 
 
-def _modular_splits(name: str) -> list[str]:
-    """A task's `study/condition` on the paper's split, and on the second."""
-    first, second = (
-        ("modular_grid", "modular_grid") if "grid" in name else ("modular", "modular_second_split")
-    )
-    return [f"{first}/modular_{name}", f"{second}/second_{name}"]
-
-
 def modular(table: str) -> str:
     """The modular agent on both splits, beside the standard agent and the paper."""
     body = [
-        [
-            task,
-            *map(_each_seed, _modular_splits(name)),
-            _means(*_train_and_test(standard)),
-            paper,
-        ]
-        for task, (name, standard, paper) in _modular_rows(table).items()
+        [task, _each_seed(first), _each_seed(second), _means(*_train_and_test(standard)), paper]
+        for task, (first, second, standard, paper) in _modular_rows(table).items()
     ]
     return _plain([["Task", "Paper's split", "Second split", "Standard agent", "Paper, test"], *body])
 
@@ -151,9 +138,9 @@ def modular(table: str) -> str:
 def modular_headline(*names: str) -> str:
     """Means alone, on the paper's split."""
     body = [
-        [task, paper, *(_means(*_train_and_test(ours)) for ours in (standard, _modular_splits(name)[0]))]
-        for task, (name, standard, paper) in _modular_rows("pointing").items()
-        if name in names
+        [task, paper, *(_means(*_train_and_test(ours)) for ours in (standard, first))]
+        for task, (first, _, standard, paper) in _modular_rows("pointing").items()
+        if first in names
     ]
     return _plain([["Task", "Paper, test", "Standard agent", "Our own modular agent"], *body])
 
