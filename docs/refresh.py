@@ -150,6 +150,10 @@ def modular_ablations() -> str:
     return _plain([["Agent", "Negation, 6 words", "Putting 3 of 10"], *body])
 
 
+def condition(name: str) -> str:
+    return _plain([["Condition", "Train / test"], [name.split("/")[1], _each_seed(name)]])
+
+
 def identity_probe() -> str:
     body = []
     for condition, seeds in json.loads((ROOT / "results" / "identity_probe.json").read_text()).items():
@@ -280,6 +284,7 @@ _MAKERS = {
         modular,
         modular_headline,
         modular_ablations,
+        condition,
         identity_probe,
         bench,
         room_policies,
