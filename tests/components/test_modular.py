@@ -99,3 +99,12 @@ def test_the_keyword_is_never_the_rarest_word():
     language.eval()(torch.tensor([[1, 4, 5, 2], [3, 2, 1, 0], [6, 0, 0, 0]]))
     assert read[-1] == [[1, 2, 0, 0], [2, 1, 0, 0], [6, 0, 0, 0]]
     assert torch.equal(language.heard, counted)
+
+
+def test_the_verb_is_heard_in_evaluation_when_no_word_stands_out():
+    language = config("gin/grid_put_fixed.gin", "gin/parts/modular.gin").find("language").factory()(5).eval()
+    language.heard += torch.tensor([0, 9, 9, 20, 1])  # Padding, two verbs, "a" and a name.
+    with torch.no_grad():
+        language.command.types.zero_()[3] = 1e-3 * language.command.query[0]
+    find, lift = language(torch.tensor([[1, 3, 4], [2, 3, 4]])).unflatten(1, (3, -1))[:, -1]
+    assert not torch.allclose(find, lift, atol=1e-3)
