@@ -24,6 +24,26 @@ def test_with_its_channels_shut_it_tells_only_where_the_matches_are():
     assert not torch.allclose(fusion(cells, asked), fusion(cells.roll(1, 2), asked), atol=1e-3)
 
 
+def _told_of(fusion, *matched):
+    """What the controller makes of a 5 x 5 map in which every head matches just these cells, equally."""
+    cells = torch.full((1, 5, 5, 1), -30.0)
+    for row, column in matched:
+        cells[0, row, column] = 30.0
+    fusion.query_bias.data.fill_(1)
+    fusion.cell_code.weight.data.zero_()
+    return fusion.eval()(cells, torch.zeros(1, 3))
+
+
+def test_a_spot_tells_where_a_match_is_and_not_its_outline():
+    cross, dot = [(1, 2), (2, 1), (2, 2), (2, 3), (3, 2)], [(2, 2)]
+    plain, spot = ModularFusion((5, 5, 1), 3), ModularFusion((5, 5, 1), 3, spot_radius=1.0)
+    assert not torch.allclose(_told_of(plain, *cross), _told_of(plain, *dot), atol=1e-3)
+    torch.testing.assert_close(_told_of(spot, *cross), _told_of(spot, *dot), atol=1e-4, rtol=0)
+    for elsewhere in [(2, 3)], [(3, 2)], []:
+        found = _told_of(spot, *elsewhere)
+        assert found.isfinite().all() and not torch.allclose(found, _told_of(spot, *dot), atol=1e-3)
+
+
 def test_the_controller_hears_only_the_last_slot():
     fusion, nothing_to_match = ModularFusion((2, 3, 8), 6).eval(), torch.zeros(1, 2, 3, 8)
     asked = torch.randn(1, 6, requires_grad=True)

@@ -6,10 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from registry import Count, register
+from registry import Count, Positive, register
 from zoo.components._released import as_rows
 from zoo.components.command import CommandFactory, CommandModule
-from zoo.components.fusion import _CELLS_OF_AN_OBJECT, Fusion, _attend, _match, _projection, _scaled_basis
+from zoo.components.fusion import (
+    _CELLS_OF_AN_OBJECT,
+    Fusion,
+    _attend,
+    _basis,
+    _match,
+    _projection,
+    _scaled_basis,
+)
 from zoo.components.language import Language
 from zoo.components.regularizers import EntReg, RegularizerFactory
 
@@ -19,6 +27,14 @@ def _times_heard(heard: Tensor, words: Tensor, *, count: bool) -> Tensor:
     if count:
         heard += words.flatten().bincount(minlength=len(heard))
     return heard[words].masked_fill(words == 0, torch.inf)
+
+
+def _spots(matches: Tensor, places: Tensor, radius: float) -> Tensor:
+    """`[batch, cells, heads]`: a Gaussian for each head's matches. `places` has each cell's row and column."""
+    mass = matches.sum(1, keepdim=True)
+    centres = places @ matches / (mass + 1e-4)  # A head may rest wholly on nothing.
+    squared_distances = (places.T[None, :, :, None] - centres[:, None]).square().sum(2)
+    return mass * (-squared_distances / (2 * radius**2)).softmax(1)
 
 
 @register("language", "slots")
@@ -86,12 +102,15 @@ class ModularFusion(Fusion):
         instruction_channels: The numbers of the instruction that do.
         channels: The size of the controller's layer for each cell, which the instruction's numbers gate.
         size: The size of the result.
+        spot_radius: Hides each match's outline from the controller, which gets a round spot with the same centre
+            and mass. This is the spot's standard deviation, in cells.
         query_regularizer: The regularizer on each head's query.
         cell_regularizer: The regularizer on each cell's numbers.
         instruction_regularizer: The regularizer on the instruction's.
     """
 
     basis: Tensor
+    places: Tensor
 
     def __init__(
         self,
@@ -103,17 +122,19 @@ class ModularFusion(Fusion):
         instruction_channels: Count = 4,
         channels: Count = 16,
         size: Count = 128,
+        spot_radius: Positive | None = None,
         query_regularizer: RegularizerFactory = EntReg,
         cell_regularizer: RegularizerFactory = EntReg,
         instruction_regularizer: RegularizerFactory = EntReg,
     ) -> None:
         super().__init__()
         rows, columns, features = shape
-        self.size, self.heads = size, heads
+        self.size, self.heads, self.spot_radius = size, heads, spot_radius
         slot_size = math.ceil(language / (heads + 1))
         self._padding = (heads + 1) * slot_size - language
         basis = _scaled_basis(rows, columns)
         self.register_buffer("basis", basis, persistent=False)
+        self.register_buffer("places", _basis(rows, columns)[1:], persistent=False)
         self.query = nn.Linear(slot_size, features, bias=False)
         self.query_bias = nn.Parameter(torch.zeros(heads, features))
         self.query_regularizer = query_regularizer(heads * features)
@@ -134,6 +155,8 @@ class ModularFusion(Fusion):
         slots = self._slots(asked)
         queries = self.query_regularizer((self.query(slots[:, :-1]) + self.query_bias).flatten(1))
         matches = _attend(cells, queries, self.nothing, self.choose).mT
+        if self.spot_radius is not None:
+            matches = _spots(matches, self.places, self.spot_radius)
         looks = self.cell_regularizer(self.cell_code(cells))
         told = self.instruction_regularizer(self.instruction_code(slots[:, -1]))
         return self._control(matches, looks, told)
