@@ -102,8 +102,9 @@ class ModularFusion(Fusion):
         instruction_channels: The numbers of the instruction that do.
         channels: The size of the controller's layer for each cell, which the instruction's numbers gate.
         size: The size of the result.
-        spot_radius: Hides each match's outline from the controller, which gets a round spot with the same centre
-            and mass. This is the spot's standard deviation, in cells.
+        spot_radius: Hides each match's outline from the controller, which gets a round spot of the same mass
+            around its centre. This is the spot's standard deviation, in cells. The map's edge cuts a spot off, which
+            moves its centre of mass a little inward.
         query_regularizer: The regularizer on each head's query.
         cell_regularizer: The regularizer on each cell's numbers.
         instruction_regularizer: The regularizer on the instruction's.
