@@ -19,8 +19,6 @@ from zoo.worlds.gscan.writer import write_dataset
 os.environ |= {
     "OMP_NUM_THREADS": "1",
     "SDL_VIDEODRIVER": "dummy",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback.
 }
 torch.set_num_threads(1)
 settings.register_profile(

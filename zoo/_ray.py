@@ -25,6 +25,7 @@ def offline_environment(home: Path) -> Iterator[None]:
         "HOME": str(home),
         "USERPROFILE": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray's switch for loopback, on any system.
         # Workers inherit that home, and must still find the user's packages and caches.
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"),
@@ -33,30 +34,37 @@ def offline_environment(home: Path) -> Iterator[None]:
         yield
 
 
+def loopback_only() -> contextlib.AbstractContextManager[Any]:
+    """Ray reads its switch for loopback once, on import, and tianshou may have imported it already."""
+    return mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+
+
 @contextlib.contextmanager
 def connected(address: str | None, cores: int = 1) -> Iterator[Any]:
     """Yields the `ray` module. With no address, starts `cores` workers on loopback, with no dashboard.
 
     A connection that the caller's program has already made is used, and left open.
     """
-    private = address in (None, "local")
-    if private:  # Ray's switch for loopback, on any system. It is read on import.
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = import_extra("ray", "ray")
     if ray.is_initialized():
         yield ray
         return
-    options: dict[str, Any] = {}
-    if private:
-        options = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-        options["num_cpus"] = cores if address is None else None
-    with tempfile.TemporaryDirectory() as home:
+    with contextlib.ExitStack() as stack:
         try:
-            with offline_environment(Path(home)) if private else contextlib.nullcontext():
-                ray.init(address or "local", logging_level=logging.ERROR, **options)
+            if address in (None, "local"):
+                home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                stack.enter_context(loopback_only())
+                with offline_environment(home):
+                    ray.init(
+                        "local",
+                        num_cpus=cores if address is None else None,
+                        include_dashboard=False,
+                        logging_level=logging.ERROR,
+                        _node_ip_address="127.0.0.1",
+                    )
+            else:
+                ray.init(address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise ZooError(f"cannot reach the Ray cluster {address!r}: {error}") from None
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
+        stack.callback(ray.shutdown)
+        yield ray

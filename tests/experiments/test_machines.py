@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from support import QUICK_GSCAN, ROOT, config, python
+from zoo.errors import ZooError
 from zoo.experiments import _cluster, _machine, scheduler
 from zoo.experiments.settings import choose_device
 from zoo.experiments.study import load_study
@@ -81,12 +82,20 @@ def test_a_study_on_ray_reserves_a_gpu_if_the_run_would_take_one(tmp_path, devic
     asked = {}
     task = SimpleNamespace(remote=lambda *arguments: None)
     cluster = _cluster.Cluster("unused", scheduler.run_in_process)
-    cluster._gpus = present
+    cluster._resources = {"CPU": 4, "GPU": present}
     cluster._ray = SimpleNamespace(
         remote=lambda **needs: asked.update(needs) or (lambda job: task), get=lambda _: None
     )
     cluster.launch(config(*QUICK_GSCAN, f"run.device = '{device}'"), tmp_path)
     assert asked["num_gpus"] == reserved
+
+
+def test_a_cluster_with_no_workers_yet_must_be_told_the_device():
+    cluster = _cluster.Cluster("unused", scheduler.run_in_process)
+    cluster._resources = {}
+    cluster.check("cpu")
+    with pytest.raises(ZooError, match="no workers yet"):
+        cluster.check("auto")
 
 
 def test_code_compiles_where_no_cache_can_be_written(tmp_path):

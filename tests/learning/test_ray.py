@@ -7,19 +7,20 @@ import ray
 from ray.cluster_utils import Cluster
 
 from support import QUICK_GSCAN, experiment, flags, results
-from zoo._ray import offline_environment
+from zoo._ray import loopback_only, offline_environment
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
-    with offline_environment(tmp_path_factory.mktemp("home")):
-        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-        cluster.add_node(**node)
-        ray.init(cluster.address, log_to_driver=False)
-    yield cluster.address
-    ray.shutdown()
-    cluster.shutdown()
+    with loopback_only():
+        with offline_environment(tmp_path_factory.mktemp("home")):
+            cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+            cluster.add_node(**node)
+            ray.init(cluster.address, log_to_driver=False)
+        yield cluster.address
+        ray.shutdown()
+        cluster.shutdown()
 
 
 def test_actors_on_two_nodes_learn_a_grid_task_and_outlive_a_kill(address):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from zoo._ray import connected
 from zoo.config import Config
+from zoo.errors import ZooError
 from zoo.experiments.study import MANIFEST
 
 _Run = Callable[[str, int, Path, threading.Event], str | None]
@@ -30,17 +31,25 @@ class Cluster:
 
     def __enter__(self) -> Self:
         self._ray = self._connection.__enter__()
-        self.cores = int(self._ray.cluster_resources().get("CPU", 1))
-        self._gpus = self._ray.cluster_resources().get("GPU", 0)
+        self._resources = self._ray.cluster_resources()
         return self
 
     def __exit__(self, *exception: Any) -> None:
         self._connection.__exit__(*exception)
 
+    def check(self, device: str) -> None:
+        """A cluster that scales up from nothing cannot say whether its workers will have GPUs."""
+        if device == "auto" and not self._resources.get("CPU"):
+            raise ZooError(
+                "the Ray cluster has no workers yet, so run.device = 'auto' cannot be resolved; "
+                "bind it to 'cpu' or 'cuda'"
+            )
+
     def launch(self, config: Config, folder: Path) -> str | None:
         """Ray retries a job whose node dies, and the job resumes from its checkpoint."""
         settings = config.root.factory()()
-        wants_gpu = settings.device.startswith("cuda") or (settings.device == "auto" and self._gpus > 0)
+        has_gpus = self._resources.get("GPU", 0) > 0
+        wants_gpu = settings.device.startswith("cuda") or (settings.device == "auto" and has_gpus)
         remote = self._ray.remote(num_cpus=settings.threads, num_gpus=int(wants_gpu))(_job)
         self._tasks.append(
             task := remote.remote(self._run, config.text(), settings.threads, folder, os.getcwd())
