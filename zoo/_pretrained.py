@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from registry import suggest
+from zoo._storage import user_path
 from zoo.errors import ZooError
 
 PREFIX = "pretrained:"
@@ -17,7 +18,7 @@ def pretrained_names() -> list[str]:
 
 def run_path(run: str | os.PathLike[str]) -> Path:
     if not os.fspath(run).startswith(PREFIX):
-        return Path(run).expanduser()
+        return user_path(run)
     name = os.fspath(run).removeprefix(PREFIX)
     if name not in pretrained_names():
         raise ZooError(f"there is no pretrained model {name!r}{suggest(name, pretrained_names())}")

@@ -12,6 +12,17 @@ from zoo.errors import ZooError
 MAX_DOCUMENT_BYTES = 64 * 2**20
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """As a shell reads it: `~` is a home folder, and `~name` is plain text if there is no such user."""
+    return Path(os.path.expanduser(path))
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("ZOO_CACHE"):
+        return user_path(chosen)
+    return user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "grounded-zoo"
+
+
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[IO[bytes]]:
     """Write beside `path`, and take its place only once everything is on disk."""

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from zoo._storage import user_path
 from zoo.bench._timing import Figure, megabytes, rates, seconds
 from zoo.worlds.gscan._containers import locate, text_chunks
 from zoo.worlds.gscan.generator import Generated
@@ -82,7 +83,7 @@ def data(quick: bool, path: str | None) -> Iterator[Figure]:
             write_dataset(generator.generate(), file)
         else:
             with file.open("wb") as plain:  # json.load gets plain text, so the reader does too.
-                plain.writelines(text_chunks(locate(Path(path).expanduser())))
+                plain.writelines(text_chunks(locate(user_path(path))))
         first, again, peak = _apart(_read, file, scratch)
         whole, their_peak = _apart(_json_load, file)
         size = f"{file.stat().st_size / 1e9:.2f} GB"

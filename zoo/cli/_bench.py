@@ -1,8 +1,8 @@
 """Measure speed and memory against plain alternatives."""
 
 import argparse
-from pathlib import Path
 
+from zoo._storage import user_path
 from zoo.errors import ZooError
 
 _PARTS = ("peer", "release", "threads", "update", "data", "grid", "training", "actors", "room", "adapters")
@@ -30,7 +30,7 @@ def execute(arguments: argparse.Namespace) -> None:
     from zoo.worlds.gscan._containers import locate
 
     if arguments.data:
-        locate(Path(arguments.data).expanduser())
+        locate(user_path(arguments.data))
     quick, figures = arguments.quick, []
     parts = {
         "update": _gscan.update(quick, arguments.compile),
@@ -53,4 +53,4 @@ def execute(arguments: argparse.Namespace) -> None:
     print(aligned(rows(figures), left=2))
     if arguments.out:
         content = {"quick": quick, "machine": machine(), "figures": [figure._asdict() for figure in figures]}
-        write_document(Path(arguments.out).expanduser(), _FORMAT, content)
+        write_document(user_path(arguments.out), _FORMAT, content)

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from zoo._storage import user_path
 from zoo.cli import _options
 from zoo.errors import ConfigError, ZooError
 
@@ -43,7 +44,7 @@ def _generate(arguments: argparse.Namespace) -> int:
     config = load_config([base, *arguments.gin, *overrides(arguments.bind, seed=arguments.seed)])
     if (source := config.find("data")) is None:
         raise ConfigError("this config has a world, not a data set; give a gSCAN config")
-    out = Path(arguments.out).expanduser()
+    out = user_path(arguments.out)
     _refuse_to_replace([out / "dataset.txt" if out.is_dir() else out], arguments.force)
     with config._active():
         dataset = source.factory()(config.root.factory()().seed).load()

@@ -1,7 +1,8 @@
 """Write a study's tables as Markdown, LaTeX, CSV and one HTML page."""
 
 import argparse
-from pathlib import Path
+
+from zoo._storage import user_path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,9 +19,9 @@ def execute(arguments: argparse.Namespace) -> None:
     from zoo.reports.records import copy_records
     from zoo.reports.summary import write_report
 
-    folder = Path(arguments.folder).expanduser()
-    out = Path(arguments.out or folder).expanduser()
+    folder = user_path(arguments.folder)
+    out = user_path(arguments.out or folder)
     print(write_report(folder, out, pdf=arguments.pdf))
     say(f"wrote report.md, report.tex, report.csv and report.html in {out}")
     if arguments.records:
-        copy_records(folder, Path(arguments.records).expanduser())
+        copy_records(folder, user_path(arguments.records))

@@ -3,8 +3,8 @@
 import argparse
 import sys
 from dataclasses import replace
-from pathlib import Path
 
+from zoo._storage import user_path
 from zoo.cli import _options
 
 
@@ -35,7 +35,7 @@ def execute(arguments: argparse.Namespace) -> int:
     bindings += [f"run.steps = {arguments.steps}"] if arguments.steps else []
     bindings += [f"study.seeds = {arguments.seeds}"] if arguments.seeds else []
     study = replace(load_study(arguments.gin, bindings, arguments.sweep), data=arguments.data)
-    out = Path(arguments.out).expanduser()
+    out = user_path(arguments.out)
     failures = run_study(study, out, workers=arguments.workers, only=arguments.only, ray=arguments.ray)
     if any(out.glob("*/seed-*/results.json")):
         print(write_report(out, out))

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from zoo._pretrained import PREFIX
+from zoo._storage import user_path
 from zoo.cli import _options
 
 
@@ -24,7 +25,7 @@ def execute(arguments: argparse.Namespace) -> None:
         if arguments.run.startswith(PREFIX)
         else Path(arguments.run)
     )
-    out, path = Path(arguments.out or run / "watch").expanduser(), None
+    out, path = user_path(arguments.out or run / "watch"), None
     for clip in experiment.watch(
         _options.selection(arguments), failures=arguments.failures, command=arguments.command
     ):

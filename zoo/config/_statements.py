@@ -18,6 +18,7 @@ from gin import config_parser
 
 from registry import ConfigError, suggest
 from registry._gin import unlocked
+from zoo._storage import user_path
 
 MAX_FILE_BYTES = 2**20
 MAX_INCLUDE_DEPTH = 32
@@ -128,7 +129,7 @@ def bundled_configs() -> dict[str, str]:
 
 def find_config(name: str | os.PathLike[str], beside: Path | None = None) -> Path:
     """Find a gin file beside the one that names it, then from the working folder, then in the bundle."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     inside = Path(*path.parts[1:]) if path.parts[:1] == ("gin",) else path
     for candidate in [*([beside / path] if beside else []), path, bundled_folder() / inside]:
         if candidate.is_file():

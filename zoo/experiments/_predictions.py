@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from zoo._progress import Progress
-from zoo._storage import atomic
+from zoo._storage import atomic, user_path
 from zoo.learning.protocols.base import Protocol
 from zoo.worlds.gscan.dataset import COLUMN, ROW, Dataset, Split
 from zoo.worlds.gscan.rules import TOKENS
@@ -20,7 +19,7 @@ def write_predictions(
     path: str | os.PathLike[str], protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split]
 ) -> int:
     count, total = 0, sum(map(len, splits.values()))
-    with atomic(Path(path).expanduser()) as file, Progress("exporting", total, "episodes") as progress:
+    with atomic(user_path(path)) as file, Progress("exporting", total, "episodes") as progress:
         file.write(b"[")
         for name, split in splits.items():
             for record in _records(protocol, dataset, split):

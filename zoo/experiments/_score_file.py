@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from zoo._storage import user_path
 from zoo.errors import DataError
 from zoo.experiments._scores import example_groups, score, score_groups
 from zoo.experiments.base import Metrics
@@ -39,7 +40,7 @@ def score_file(
 
     With no `splits`, those that the rows belong to are scored. `partial` scores only the examples that have a row.
     """
-    rows, scenes = _read(Path(path).expanduser(), dataset)
+    rows, scenes = _read(user_path(path), dataset)
     keys = list(_keys(scenes, scenes.splits["rows"], dataset))
     candidates = splits or [name for name, split in dataset.splits.items() if len(split)]
     known = {name: list(_keys(dataset, dataset.split(name), dataset)) for name in candidates}

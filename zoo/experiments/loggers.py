@@ -84,7 +84,13 @@ class WeightsAndBiases(Logger):
         group = "/".join(folder.resolve().parts[-2:])
         try:
             self._run = wandb.init(
-                project=project, entity=entity, mode=mode, dir=str(folder), group=group, config=dict(config)
+                project=project,
+                entity=entity,
+                mode=mode,
+                dir=str(folder),
+                group=group,
+                config=dict(config),
+                reinit="create_new",  # Leaves a run of the caller's own alone.
             )
         except wandb.Error as error:
             raise ZooError(f"Weights & Biases: {error}") from None

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from zoo._progress import Progress, say
-from zoo._storage import write_text
+from zoo._storage import user_path, write_text
 from zoo.config import Config
 from zoo.errors import ConfigError
 from zoo.experiments import _signals
@@ -20,6 +20,7 @@ from zoo.experiments._machine import cores, gpus
 from zoo.experiments.folder import RunFolder, exclusive
 from zoo.experiments.study import Job, Study, with_seed
 
+_MAX_QUEUED_ON_RAY = 512
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -35,7 +36,7 @@ def run_study(
 
     `only` limits the work to some conditions. `ray` is a cluster's address.
     """
-    root = Path(out).expanduser().resolve()
+    root = user_path(out).resolve()
     if unknown := set(only) - set(study.conditions):
         raise ConfigError(
             f"the study has no condition {min(unknown)!r}; it has {', '.join(study.conditions)}"
@@ -59,9 +60,11 @@ def run_study(
                 jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop
             )
         with Cluster(ray, run_in_process) as cluster:
-            return _drive(
-                jobs, configs, root, workers or max(1, cluster.cores // threads), cluster.launch, cluster.stop
-            )
+            for config in configs.values():
+                cluster.check(config.root.factory()().device)
+            # Ray queues what it cannot place, and an autoscaler adds workers for that queue.
+            queued = workers or min(len(jobs), _MAX_QUEUED_ON_RAY)
+            return _drive(jobs, configs, root, queued, cluster.launch, cluster.stop)
 
 
 def _drive(

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import torch
 
 from registry import ConfigError, Count, InputFile, Natural, NonNegative, Range, register
+from zoo._storage import user_path
 from zoo.config import Bind, Config
 from zoo.config._statements import Everywhere, normal_form
 from zoo.experiments._checkpoints import weights_digest
@@ -63,7 +63,7 @@ def overrides(
     """What the command line's flags mean in gin."""
     binds: list[Bind] = []
     if data is not None:
-        path = str(Path(data).expanduser().resolve())
+        path = str(user_path(data).resolve())
         binds += [
             Everywhere("data.file", "--data"),
             Bind(f"data.file.path = {path!r}", "--data"),

@@ -204,7 +204,8 @@ def test_a_damaged_cache_is_rebuilt(tiny, tiny_file, cache, capsys, damage):
     (stored,) = cache.glob("*.npz")
     stored.write_bytes(damage(stored.read_bytes()))
     assert examples(load_dataset(tiny_file)) == examples(load_dataset(tiny_file)) == examples(tiny)
-    assert capsys.readouterr().err.count("is damaged") == 1
+    assert examples(_cache._load(stored)) == examples(tiny)
+    assert not capsys.readouterr().err
 
 
 def test_a_cold_cache_is_built_once_for_many_readers(tiny):
@@ -215,10 +216,10 @@ def test_a_cold_cache_is_built_once_for_many_readers(tiny):
     assert all(examples(dataset) == examples(tiny) for dataset in found)
 
 
-def test_a_cache_that_cannot_be_written_only_warns(tiny, tiny_file, cache, capsys):
+def test_a_cache_that_cannot_be_written_is_done_without(tiny, tiny_file, cache, capsys):
     cache.write_text("a file in the folder's place")
     assert examples(load_dataset(tiny_file)) == examples(tiny)
-    assert "cannot write the cache" in capsys.readouterr().err
+    assert not capsys.readouterr().err
 
 
 def test_ten_times_the_data_is_ten_times_the_work(small, tmp_path):

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -11,18 +10,11 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from zoo._progress import say
-from zoo._storage import atomic, sweep_partials
+from zoo._storage import atomic, cache_folder, sweep_partials
 from zoo.worlds.gscan.dataset import Dataset, Phrase, Split
 from zoo.worlds.gscan.rules import Rules
 
 _FORMAT = 1
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("ZOO_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "grounded-zoo"
 
 
 def cached(key: str, build: Callable[[], Dataset]) -> Dataset:
@@ -31,20 +23,15 @@ def cached(key: str, build: Callable[[], Dataset]) -> Dataset:
     with contextlib.suppress(Exception):
         return _load(path)
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):  # A cache that cannot be written is reported below.
+        with contextlib.suppress(OSError):  # Where nothing can be written, there is no cache.
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
             sweep_partials(path.parent, path.name)
-        if os.path.exists(path):
-            try:
-                return _load(path)
-            except Exception:  # The archive's checksums catch damage, which surfaces as many error types.
-                say(f"warning: the cache file {path} is damaged; rebuilding it")
+        with contextlib.suppress(Exception):  # The archive's checksums catch damage, as many error types.
+            return _load(path)
         dataset = build()
-        try:
+        with contextlib.suppress(OSError):
             _save(path, dataset)
-        except OSError as error:
-            say(f"warning: cannot write the cache file {path}: {error.strerror}; going on without it")
         return dataset
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from registry import InputFile, register
 from zoo._progress import Progress, say
+from zoo._storage import user_path
 from zoo.errors import DataError
 from zoo.worlds.gscan._cache import cached
 from zoo.worlds.gscan._containers import locate, split_member, text_chunks
@@ -60,7 +61,7 @@ class File(DataSource):
     path: Annotated[str, InputFile(_digest)]
 
     def load(self) -> Dataset:
-        path = Path(self.path).expanduser()
+        path = user_path(self.path)
         if not release_files(path) and (file := locate(path)) != path:
             say(f"reading {file}")
         return load_dataset(path)
@@ -68,9 +69,9 @@ class File(DataSource):
 
 def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     """Read a data file through the cache."""
-    if files := release_files(Path(path).expanduser()):
+    if files := release_files(user_path(path)):
         return merge({name: load_dataset(file) for name, file in files.items()}, os.fspath(path))
-    file = locate(Path(path).expanduser())
+    file = locate(user_path(path))
     key = _fingerprint(file)
 
     def read_unchanged() -> Dataset:
@@ -98,7 +99,7 @@ def read_dataset(path: str | os.PathLike[str]) -> Dataset:
     """Read a data file afresh, without the cache."""
     from zoo.worlds.gscan._scanner import Document  # Loads numba, which a cache hit has no need of.
 
-    file = locate(Path(path).expanduser())
+    file = locate(user_path(path))
     document, builder = Document(text_chunks(file)), _Builder()
     try:
         with Progress(f"reading {file.name}", None, "examples") as progress:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from registry import ConfigError, suggest
+from zoo._storage import user_path
 from zoo.worlds import things
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -89,7 +90,7 @@ def assemble(parts: Sequence[Primitive], extent: float | None = None, rolls: boo
 
 def read_designs(path: str | os.PathLike[str]) -> dict[str, Design]:
     """A JSON object from each name to its design."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{file}: expected a shapes file of at most {MAX_FILE_BYTES >> 20} MiB")
     try:
