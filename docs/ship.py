@@ -6,10 +6,12 @@ import sys
 from zoo._pretrained import FOLDER
 from zoo.experiments.folder import RunFolder
 
+KEPT = ("step", "steps", "spec", "inheritance", "history", "model")
+
 if __name__ == "__main__":
     run, shipped = RunFolder(sys.argv[1]), RunFolder(FOLDER / sys.argv[2])
-    shutil.rmtree(shipped.path, ignore_errors=True)
     state = run.load_checkpoint()
-    shipped.save_checkpoint({name: state[name] for name in ("step", "spec", "model")})
+    shutil.rmtree(shipped.path, ignore_errors=True)
+    shipped.save_checkpoint({name: state[name] for name in KEPT if name in state})
     for file in (run.config, run.results):
         shutil.copy(file, shipped.path)

@@ -42,6 +42,16 @@ class Needs:
 
 
 @dataclass(frozen=True)
+class Describes:
+    """Marks a setting that holds only for the value which its file gives another `setting` of the same part.
+
+    It goes back to its default when a later file or binding changes that one.
+    """
+
+    setting: str
+
+
+@dataclass(frozen=True)
 class InputFile:
     """Marks a string that is the path of a file which a run reads. A run knows it by its content.
 
@@ -49,6 +59,16 @@ class InputFile:
     """
 
     identify: collections.abc.Callable[[str], str] | None = None
+
+
+@dataclass(frozen=True)
+class NamesCode:
+    """Marks a setting whose value makes its part import code. `paths(value)` lists it, each as `module:name`.
+
+    A stored run may not name code that came with it, and a run records a digest of the user's own.
+    """
+
+    paths: collections.abc.Callable[[Any], collections.abc.Iterable[str]]
 
 
 @dataclass(frozen=True)

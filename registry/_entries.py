@@ -89,9 +89,7 @@ def _spelt(value: Any) -> str:
 
 _ENTRIES: dict[str, Entry] = {}
 LOADERS: list[Callable[[], None]] = []  # Each imports components. A config runs them before it looks any up.
-GIVES_WAY: list[
-    Callable[[Entry], bool]
-] = []  # Each names entries that let another of their name replace them.
+FAILED_TO_LOAD: list[str] = []  # Why some components may be missing, for when one is not found.
 
 
 def entry_of(target: Any) -> Entry | None:
@@ -115,13 +113,10 @@ def register(kind: str, name: str) -> Callable[[_Target], _Target]:
         entry = Entry(kind, name, target)
         if not (kind.isidentifier() and name.isidentifier()):
             raise ConfigError(f"cannot register {entry.selector!r}: kind and name must be identifiers")
-        taken = _ENTRIES.get(entry.selector)
-        if taken is not None and any(gives_way(entry) for gives_way in GIVES_WAY):
-            return target
-        if taken is not None and not any(gives_way(taken) for gives_way in GIVES_WAY):
+        if (taken := _ENTRIES.get(entry.selector)) is not None:
             owner = f"{taken.target.__module__}.{taken.target.__qualname__}"
             raise ConfigError(f"{entry.selector} is already registered by {owner}")
-        register_with_gin(kind, name, target, _component_defaults(target), again=taken is not None)
+        register_with_gin(kind, name, target, _component_defaults(target))
         _ENTRIES[entry.selector] = entry
         return target
 
@@ -138,7 +133,9 @@ def get(selector: str) -> Entry:
     if matches:
         raise ConfigError(f"{selector!r} is ambiguous: write {' or '.join(m.selector for m in matches)}")
     known = _ENTRIES if "." in selector else [entry.name for entry in entries()]
-    raise ConfigError(f"unknown component {selector!r}{suggest(selector, known)}")
+    raise ConfigError(
+        "\n".join([f"unknown component {selector!r}{suggest(selector, known)}", *FAILED_TO_LOAD])
+    )
 
 
 def entries(pattern: str = "*") -> list[Entry]:

@@ -20,18 +20,14 @@ def unlocked() -> Iterator[None]:
             stack.close()  # Gin's own manager would stay unlocked after an error.
 
 
-def register_with_gin(
-    kind: str, name: str, target: Callable[..., Any], defaults: dict[str, Any], again: bool
-) -> None:
+def register_with_gin(kind: str, name: str, target: Callable[..., Any], defaults: dict[str, Any]) -> None:
     """`defaults` are the settings whose default is a component, or a sequence of them.
 
     Gin configures only what a reference names, so a Python default such as `output=EntReg` would ignore
-    EntReg's bindings. Under gin, such a default is replaced by its configurable. `again` replaces an earlier
-    registration.
+    EntReg's bindings. Under gin, such a default is replaced by its configurable.
     """
     with unlocked():
-        with _replacing() if again else contextlib.nullcontext():
-            gin.register(name, module=kind)(target)  # Lets `gin.get_configurable(target)` find the name.
+        gin.register(name, module=kind)(target)  # Lets `gin.get_configurable(target)` find the name.
         if not defaults:
             return
 

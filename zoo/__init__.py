@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from registry._entries import GIVES_WAY, LOADERS
-from zoo._released import gives_way
+from registry._entries import LOADERS
 from zoo._version import __version__
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ def _load_catalog() -> None:
 
 
 LOADERS.append(_load_catalog)  # So that `zoo.config` need not import the packages that use it.
-GIVES_WAY.append(gives_way)
 
 
 def load(
@@ -33,17 +31,19 @@ def load(
     device: str = "cpu",
     gin: Iterable[str | os.PathLike[str]] = (),
     bindings: Iterable[str] = (),
+    trust_code: bool = False,
 ) -> Experiment:
     """Open a run folder, or `pretrained:NAME`. The trained network is the result's `model`, in evaluation mode.
 
     `gin` files and `bindings` go on top of the run's config, to carry the model to another layout or task.
+    `trust_code` lets the run import code that came with it, or that has changed since it was trained.
     """
     from zoo.config import Bind
     from zoo.experiments.runner import load_run
 
     files = [gin] if isinstance(gin, str) else gin
     bindings = [bindings] if isinstance(bindings, str) else bindings
-    return load_run(run, device=device, changes=[*files, *map(Bind, bindings)])
+    return load_run(run, device=device, changes=[*files, *map(Bind, bindings)], trust_code=trust_code)
 
 
 def train(
@@ -54,6 +54,7 @@ def train(
     seed: int | None = None,
     steps: int | None = None,
     init: str | os.PathLike[str] | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """What `python -m zoo.run` does, in this process. Returns the content of `results.json`."""
     from zoo.config import load_config
@@ -61,4 +62,5 @@ def train(
     from zoo.experiments.settings import overrides
 
     bindings = [bindings] if isinstance(bindings, str) else bindings
-    return run(load_config([*gin, *overrides(bindings, data=data, seed=seed, steps=steps, init=init)]), out)
+    config = load_config([*gin, *overrides(bindings, data=data, seed=seed, steps=steps, init=init)])
+    return run(config, out, trust_code=trust_code)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from zoo.errors import ZooError
+from zoo.errors import Damaged, ZooError
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
 
@@ -66,7 +66,7 @@ def read_document(path: Path, version: int, required: tuple[str, ...] = ()) -> d
     try:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ZooError(f"{path}: not valid JSON: {error}") from None
+        raise Damaged(f"{path} is damaged: not valid JSON: {error}") from None
     check_version(path, content, version)
     if missing := [key for key in required if key not in content]:
         raise ZooError(f"{path}: lacks the field {missing[0]!r}")

@@ -5,8 +5,8 @@ import importlib
 import importlib.metadata
 import pkgutil
 
+from registry._entries import FAILED_TO_LOAD
 from registry._gin import unlocked
-from zoo._progress import say
 
 ENTRY_POINT_GROUP = "zoo.components"
 _PACKAGES = ("zoo.components", "zoo.worlds", "zoo.models", "zoo.learning", "zoo.experiments")
@@ -27,4 +27,4 @@ def load() -> None:
             with unlocked():
                 point.load()
         except Exception as error:  # One broken package must not take down runs that do not use it.
-            say(f"warning: the components of {point.value!r} did not load: {error}")
+            FAILED_TO_LOAD.append(f"the components of {point.value!r} did not load: {error}")

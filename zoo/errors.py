@@ -5,7 +5,7 @@ from types import ModuleType
 
 from registry import ConfigError
 
-__all__ = ["ConfigError", "DataError", "Diverged", "ZooError", "import_extra"]
+__all__ = ["ConfigError", "Damaged", "DataError", "Diverged", "ZooError", "import_extra"]
 
 
 class ZooError(Exception):
@@ -14,6 +14,10 @@ class ZooError(Exception):
 
 class DataError(ZooError):
     """A data file cannot be used."""
+
+
+class Damaged(ZooError):
+    """A file that the zoo stored has been cut short or changed."""
 
 
 class Diverged(ZooError):

@@ -8,7 +8,7 @@ from support import QUICK_AGENT, SMALL_BATCH, experiment, plain_members
 from zoo.components.regularizers import penalties
 from zoo.errors import ConfigError
 from zoo.experiments.base import Selection
-from zoo.models.agent import Percept
+from zoo.models.agent import Observation
 
 SWAPS = [
     (kind, selector)
@@ -66,7 +66,7 @@ def test_an_unroll_equals_single_steps_and_forgets_at_a_start(memory):
     agent = (built := experiment(*QUICK_AGENT, f"agent.situated.memory = @{memory}")).model
     steps = [scene(built)[1] for _ in range(3)]
     steps[2].start[0], state = True, agent.initial_state(6)
-    whole = agent(Percept(*map(torch.stack, zip(*steps, strict=True))), state).logits
+    whole = agent(Observation(*map(torch.stack, zip(*steps, strict=True))), state).logits
     for time, percept in enumerate(steps):
         logits, _, state = agent.step(percept, state)
         torch.testing.assert_close(logits, whole[time])

@@ -164,7 +164,7 @@ def test_a_part_without_its_size_is_named():
 
 def train_and_play(protocol, small):
     split = small.splits["train"][:8]
-    Supervised(protocol.model, protocol.lessons(small, split), batch_size=4).train(0, 1)
+    Supervised(protocol.model, protocol.training_set(small, split), batch_size=4).train(0, 1)
     return protocol.play(small, split)
 
 

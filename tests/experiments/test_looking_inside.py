@@ -66,11 +66,13 @@ def test_a_curve_follows_any_split_and_is_written_as_csv(tmp_path):
 def test_weights_and_biases_logs_offline(tmp_path):
     pytest.importorskip("wandb")
     home = {f"WANDB_{name}_DIR": str(tmp_path / "home") for name in ("CONFIG", "CACHE", "DATA")}
-    lines = flags(*QUICK_GSCAN, "run.loggers = [@logger.wandb]", "logger.wandb.project = 'trial'")
+    lines = flags(*QUICK_GSCAN, "run.loggers = [@logger.wandb]", "logger.wandb.project = 'episode'")
     done = python("-m", "zoo.run", *lines, "--out", tmp_path, env=os.environ | home, timeout=120)
     assert done.returncode == 0, done.stderr
     (log,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
-    assert all(word in log.read_bytes() for word in (b"trial", b"accuracy/dev", b"regularizer.entreg.noise"))
+    assert all(
+        word in log.read_bytes() for word in (b"episode", b"accuracy/dev", b"regularizer.entreg.noise")
+    )
     assert not (tmp_path / "tensorboard").exists()
     assert results(tmp_path)["steps"] == 10
 

@@ -103,12 +103,15 @@ def test_the_quick_physics_of_training_plays_the_same_game():
 
 def test_seq2seqs_fused_decoder_and_sparse_convolutions_give_the_plain_loss_and_gradient():
     built = experiment("gin/gscan_seq2seq.gin", "gin/parts/quick_gscan.gin")
-    model, lessons = built.model.eval(), built.protocol.lessons(built.dataset, built.dataset.splits["train"])
+    model, training_set = (
+        built.model.eval(),
+        built.protocol.training_set(built.dataset, built.dataset.splits["train"]),
+    )
     for parameter in model.parameters():
         parameter.data *= 3  # Out of the range in which every activation is nearly linear.
-    draw, found = Uniform(lessons.labels).draw(30), []
+    draw, found = Uniform(training_set.labels).draw(30), []
     for _ in range(2):
-        loss = lessons.loss(draw)
+        loss = training_set.loss(draw)
         found.append([loss, *torch.autograd.grad(loss, list(model.parameters()))])
         for part in (model.convolutions[0], model.encoder):
             part.register_forward_hook(lambda *_: None)

@@ -119,7 +119,7 @@ def test_the_unaided_labels_know_no_adverb(small):
     for rules in (small.rules, replace(small.rules, manners={})):
         torch.manual_seed(0)
         protocol = registry.get("protocol.unaided").target(Lexicon.of(small), rules)
-        losses.append(protocol.lessons(replace(small, rules=rules), small.splits["train"]).loss(batch))
+        losses.append(protocol.training_set(replace(small, rules=rules), small.splits["train"]).loss(batch))
     assert torch.equal(*losses)
 
 
@@ -139,7 +139,7 @@ def test_the_assisted_labels_spell_the_answer(small, monkeypatch):
     """A model that outputs each training label in turn is exactly right."""
     protocol, split = Assisted(Lexicon.of(small), small.rules), small.splits["train"][::701]
     for row in range(len(split)):
-        labels = iter(torch.from_numpy(protocol.lessons(small, split[row : row + 1]).labels % 4).long())
+        labels = iter(torch.from_numpy(protocol.training_set(small, split[row : row + 1]).labels % 4).long())
         monkeypatch.setattr(
             protocol.model.prediction, "decide", lambda *_, labels=labels: torch.eye(4)[next(labels)][:, None]
         )
@@ -182,13 +182,13 @@ def test_one_line_swaps_a_part_of_the_papers_model(line):
 @pytest.mark.parametrize(("name", "head"), [("gscan", "prediction.networks"), ("gscan_unaided", "direction")])
 def test_an_output_that_is_not_counted_gets_no_gradient(name, head):
     built = experiment(f"gin/{name}.gin", QUICK_GSCAN[1])
-    lessons = built.protocol.lessons(built.dataset, built.dataset.splits["train"])
-    counted = np.ones_like(lessons.labels[:50], dtype=bool)
+    training_set = built.protocol.training_set(built.dataset, built.dataset.splits["train"])
+    counted = np.ones_like(training_set.labels[:50], dtype=bool)
     counted[1:, 0] = False
     gradients = []
     for others in (np.arange(1, 50), np.arange(500, 549)):
         built.model.eval().zero_grad()
-        lessons.loss(Draw(np.append(0, others), counted)).backward()
+        training_set.loss(Draw(np.append(0, others), counted)).backward()
         gradients.append(list(built.model.get_submodule(head).parameters())[-1].grad[:4].clone())
     assert gradients[0].any()
     torch.testing.assert_close(*gradients)

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from zoo.learning.returns import vtrace
+from zoo.learning.onpolicy.impala import vtrace
 
 
 @pytest.mark.parametrize(("rho_clip", "trace_clip", "decay"), [(1, 1, 1), (2, 0.7, 1), (1.5, 1, 0.8)])

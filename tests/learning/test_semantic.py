@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from support import experiment
-from zoo.components._gru import unroll_gru
 from zoo.errors import DataError
 from zoo.learning.protocols import stepwise
+from zoo.models._gradients.gru import unroll_gru
 from zoo.models.semantic import Semantic
 from zoo.worlds.gscan.dataset import Phrase
 from zoo.worlds.gscan.generator import Generated

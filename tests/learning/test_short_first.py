@@ -6,7 +6,7 @@ import torch
 
 from registry import ConfigError
 from support import config, experiment
-from zoo.learning.supervised import Lessons, Supervised, _answers
+from zoo.learning.supervised import Supervised, TrainingSet
 
 
 def test_only_the_first_updates_keep_to_the_shortest_quarter_even_after_a_resume():
@@ -18,7 +18,7 @@ def test_only_the_first_updates_keep_to_the_shortest_quarter_even_after_a_resume
 
     torch.manual_seed(0)
     for start in (0, 2):
-        Supervised(model, _answers(np.zeros((100, 1), int), loss, lengths), short_first=3).train(
+        Supervised(model, TrainingSet(np.zeros((100, 1), int), loss, lengths), short_first=3).train(
             start, start + 2
         )
     assert seen[:3] == [25] * 3
@@ -34,10 +34,10 @@ def test_both_baselines_take_it(recipe):
 
 def test_lessons_without_whole_answers_are_refused():
     with pytest.raises(ConfigError, match="short_first needs"):
-        Supervised(torch.nn.Linear(1, 1), Lessons(np.zeros((4, 1), int), None), short_first=1)
+        Supervised(torch.nn.Linear(1, 1), TrainingSet(np.zeros((4, 1), int), None), short_first=1)
 
 
 @pytest.mark.parametrize("recipe", ["gin/gscan.gin", "gin/gscan_unaided.gin"])
 def test_protocols_that_teach_single_moves_refuse_it_when_the_config_is_read(recipe):
-    with pytest.raises(ConfigError, match=r"(?s)short_first.*needs lessons that are whole answers"):
+    with pytest.raises(ConfigError, match=r"(?s)short_first.*needs training_set that are whole answers"):
         config(recipe, "learner.supervised.short_first = 10")

@@ -56,7 +56,7 @@ def test_no_two_classes_share_a_name():
 def test_generic_code_knows_no_experiment():
     generic = [f"zoo.experiments.{name}" for name in ("runner", "folder", "study", "scheduler", "settings")]
     generic += [
-        name for name in MODULES if name.startswith(("zoo.config", "zoo.reports")) and "released" not in name
+        name for name in MODULES if name.startswith(("zoo.config", "zoo.reports")) and "upgrade" not in name
     ]
     special = ("zoo.worlds", "zoo.models", "zoo.experiments.gscan", "zoo.experiments.situated")
     assert [

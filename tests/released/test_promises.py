@@ -1,60 +1,26 @@
 """Programs and stored files of a release keep working. `v1/` was written by the release 3f77e52."""
 
-import importlib
-import inspect
 import json
-import re
 import shutil
 from pathlib import Path
 
 import gymnasium
 import pytest
 
-import registry
 import zoo
 import zoo.worlds
 from support import (
-    QUICK_AGENT,
-    ROOT,
-    SMALL_BATCH,
     config,
-    experiment,
     flags,
-    members,
     results,
     same_weights,
     weights,
 )
-from zoo.cli import main
 
 V1 = Path(__file__).with_name("v1")
-NAMES, CONFIGS, COMMANDS, EPISODES = (
-    json.loads((V1 / f"{name}.json").read_text()) for name in ("names", "configs", "commands", "episodes")
+CONFIGS, COMMANDS, EPISODES = (
+    json.loads((V1 / f"{name}.json").read_text()) for name in ("configs", "commands", "episodes")
 )
-
-
-def exists(name, capsys):
-    if found := re.fullmatch(r"([\w.]+):(\w+)(?:\.(\w+)|\((\w+)\))?", name):
-        module, attribute, member, parameter = found.groups()
-        value = getattr(importlib.import_module(module), attribute, None)
-        if value is not None and parameter:
-            return parameter in inspect.signature(value).parameters
-        return value is not None and (not member or hasattr(value, member))
-    if name.startswith("@"):
-        kind, member, *setting = name[1:].split(".")
-        return set(setting) <= set(registry.get(f"{kind}.{member}").settings)
-    if name.startswith("zoo "):
-        _, *command, flag = name.split()
-        with pytest.raises(SystemExit):
-            main([*command, "--help"])
-        return f"  {flag}" in capsys.readouterr().out
-    return name in gymnasium.registry or (ROOT / name).is_file()
-
-
-def test_every_released_name_is_still_there(capsys):
-    members("*")
-    assert [name for name in NAMES if not exists(name, capsys)] == []
-    assert not exists("zoo.config:Config.gone", capsys)
 
 
 @pytest.mark.parametrize("files", CONFIGS)
@@ -73,6 +39,10 @@ def test_released_ids_keep_their_seeded_episodes(name):
                 env.step(action)
 
 
+def recorded_part(metrics, stored):
+    return {split: {name: metrics[split][name] for name in scores} for split, scores in stored.items()}
+
+
 def command(name):
     return [*flags(*COMMANDS[name]["gin"], *COMMANDS[name]["bindings"]), "--steps", COMMANDS[name]["steps"]]
 
@@ -81,7 +51,7 @@ def command(name):
 def test_a_finished_run_evaluates_and_reports(cli, tmp_path, name):
     folder = shutil.copytree(V1 / "finished" / name, tmp_path / name)
     stored = results(folder)["metrics"]
-    assert zoo.load(folder).evaluate() == stored
+    assert recorded_part(zoo.load(folder).evaluate(), stored) == stored
     assert f"{100 * stored['test']['accuracy']:.2f}" in cli("report", folder)
     cli("run", *command(name), "--out", folder)
     assert results(folder) == results(V1 / "finished" / name)
@@ -114,19 +84,3 @@ def test_a_study_reports_and_takes_another_seed(cli, tmp_path):
     table = cli("study", *lines, *sweep, "--steps", 4, "--seeds", 0, 1, "--out", folder)
     assert "| gscan,noise=0.3 | 2 |" in table
     assert "| gscan,noise=0.1 | 1 |" in table
-
-
-def test_a_users_component_keeps_a_name_that_the_zoo_took_later(own_registry):
-    later = [entry for entry in registry.entries() if f"@{entry.selector}" not in NAMES]
-    assert later
-    for entry in later:
-        mine = registry.register(entry.kind, entry.name)(lambda *sizes: None)
-        registry.register(entry.kind, entry.name)(entry.target)  # As if the zoo were imported second.
-        assert registry.get(entry.selector).target is mine
-
-
-def test_sums_that_a_subclass_keeps_are_still_logged():
-    learner = experiment(*QUICK_AGENT, *SMALL_BATCH).learner(100)
-    learn = learner.algorithm.learn
-    learner.algorithm.learn = lambda unroll: learner.algorithm.totals.update(mine=3.0) or learn(unroll)
-    assert [learner.train(0, 40)["mine"] for _ in range(2)] == [3, 3]

@@ -15,8 +15,8 @@ from zoo.bench._timing import Figure, megabytes, rates
 from zoo.config import load_config
 from zoo.errors import import_extra
 from zoo.experiments.base import Context
-from zoo.learning.onpolicy.collector import Unroll
-from zoo.models.agent import Percept
+from zoo.learning.onpolicy.unroll import Unroll
+from zoo.models.agent import Observation
 from zoo.worlds.base import World
 from zoo.worlds.env import WorldEnv
 from zoo.worlds.grid.world import GridWorld
@@ -75,6 +75,7 @@ def training(quick: bool) -> Iterator[Figure]:
     stock = DummyVectorEnv([lambda: WorldEnv(experiment.world(1, "train"))] * envs)
     collector = Collector(other.algorithm.policy, stock, VectorReplayBuffer(size, envs))
     collector.reset()
+    other.train(0, size)
 
     def ours() -> int:
         learner.train(0, size * (updates := 1 if quick else 5))
@@ -109,12 +110,11 @@ def _unroll(batch: Any, envs: int) -> Unroll:
     )
     starts, cut = done.roll(1, 0), torch.zeros_like(done)
     starts[0], cut[-1] = False, True
-    percept = Percept(field(batch.obs.image), field(batch.obs.instruction), reward.roll(1, 0), starts)
-    last = Percept(field(batch.obs_next.image)[-1], percept.instruction[-1], reward[-1], done[-1])
-    advice = torch.ones_like(logits, dtype=torch.bool)
+    observation = Observation(field(batch.obs.image), field(batch.obs.instruction), reward.roll(1, 0), starts)
+    last = Observation(field(batch.obs_next.image)[-1], observation.instruction[-1], reward[-1], done[-1])
     return Unroll(
         states[0],
-        percept,
+        observation,
         field(batch.act),
         logits.log_softmax(-1),
         reward,
@@ -122,8 +122,7 @@ def _unroll(batch: Any, envs: int) -> Unroll:
         cut,
         last,
         states[-1],
-        advice,
-        torch.zeros(*done.shape, 0, 0, dtype=torch.uint8),
+        {},
     )
 
 

@@ -34,14 +34,14 @@ def update(quick: bool, compiled: bool = False) -> Iterator[Figure]:
     dataset = Generated(resampling=1, grid_size=4 if quick else 6).generate()
     fast, plain = (Assisted(Lexicon.of(dataset), dataset.rules) for _ in range(2))
     literal = plain.model = LiteralModel(fast.model)  # type: ignore[assignment]
-    lessons = plain.lessons(dataset, dataset.split("train"))
-    sampler, optimizer = Uniform(lessons.labels), Adam(literal.parameters())
+    training_set = plain.training_set(dataset, dataset.split("train"))
+    sampler, optimizer = Uniform(training_set.labels), Adam(literal.parameters())
 
     stock = torch.optim.Adam(literal.parameters())
 
     def literal_loss() -> torch.Tensor:
-        loss = lessons.loss(sampler.draw(256))
-        return sum(literal.charges, loss)
+        loss = training_set.loss(sampler.draw(256))
+        return sum(literal.regularization, loss)
 
     def with_stock_adam() -> int:
         stock.zero_grad()
@@ -55,7 +55,7 @@ def update(quick: bool, compiled: bool = False) -> Iterator[Figure]:
         return 1
 
     def stacked(protocol: Assisted) -> Callable[[], int]:
-        learner = Supervised(protocol.model, protocol.lessons(dataset, dataset.split("train")))
+        learner = Supervised(protocol.model, protocol.training_set(dataset, dataset.split("train")))
 
         def stretch() -> int:
             learner.train(0, updates := 2 if quick else 50)

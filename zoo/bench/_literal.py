@@ -15,21 +15,21 @@ def _own(weight: Tensor) -> nn.Parameter:
 
 
 class _EntReg(nn.Module):
-    def __init__(self, fast: Any, charges: list[Tensor]) -> None:
+    def __init__(self, fast: Any, regularization: list[Tensor]) -> None:
         super().__init__()
-        self.noise, self.penalty, self.charges = fast.noise, fast.penalty, charges
+        self.noise, self.penalty, self.regularization = fast.noise, fast.penalty, regularization
 
     def forward(self, x: Tensor, present: Tensor | None = None) -> Tensor:
-        self.charges.append(self.penalty * (x if present is None else x[present]).square().mean())
+        self.regularization.append(self.penalty * (x if present is None else x[present]).square().mean())
         return x + self.noise * torch.randn_like(x) if self.training else x
 
 
 class _ERL(nn.Module):
-    def __init__(self, fast: Any, site: int, charges: list[Tensor]) -> None:
+    def __init__(self, fast: Any, site: int, regularization: list[Tensor]) -> None:
         super().__init__()
         weights = (fast.expand, fast.expand_bias, fast.contract, fast.contract_bias)
         self.weights = nn.ParameterList(_own(weight.chunk(fast.sites, -1)[site]) for weight in weights)
-        self.entreg = _EntReg(fast.output, charges)
+        self.entreg = _EntReg(fast.output, regularization)
 
     def forward(self, x: Tensor, present: Tensor | None = None) -> Tensor:
         expand, expand_bias, contract, contract_bias = self.weights
@@ -38,14 +38,14 @@ class _ERL(nn.Module):
 
 
 class _Command(nn.Module):
-    def __init__(self, fast: Any, copy: int, charges: list[Tensor]) -> None:
+    def __init__(self, fast: Any, copy: int, regularization: list[Tensor]) -> None:
         super().__init__()
         self.types, self.values = (
             _own(table.chunk(fast.copies, 1)[copy]) for table in (fast.types, fast.values)
         )
         self.query, self.temperature = _own(fast.query[copy]), fast.temperature
         self.weight, self.bias = _own(fast.output.weight[copy]), _own(fast.output.bias[copy, :, 0])
-        self.entreg = _EntReg(fast.type_regularizer, charges)
+        self.entreg = _EntReg(fast.type_regularizer, regularization)
 
     def forward(self, words: Tensor) -> Tensor:
         present = words != 0
@@ -66,24 +66,24 @@ def _network(fast: Any, node: int) -> nn.Sequential:
 
 
 class LiteralModel(nn.Module):
-    """A copy of an `AssistedModel` with the paper's parts. After a call, `charges` holds each site's penalty."""
+    """A copy of an `AssistedModel` with the paper's parts. After a call, `regularization` holds each site's penalty."""
 
     def __init__(self, fast: Any) -> None:
         super().__init__()
-        self.charges: list[Tensor] = []
-        grounding, prediction, charges = fast.grounding, fast.prediction, self.charges
+        self.regularization: list[Tensor] = []
+        grounding, prediction, regularization = fast.grounding, fast.prediction, self.regularization
         self.temperature, self.classes = grounding.temperature, prediction.classes
         queries, kinds, nodes = range(grounding.queries), range(len(self.classes)), range(sum(self.classes))
-        self.queries = nn.ModuleList(_Command(grounding.command, query, charges) for query in queries)
-        self.keys = nn.ModuleList(_ERL(grounding.regularizer, query, charges) for query in queries)
-        self.keywords = nn.ModuleList(_Command(prediction.command, kind, charges) for kind in kinds)
-        self.inputs = nn.ModuleList(_ERL(prediction.regularizer, node, charges) for node in nodes)
+        self.queries = nn.ModuleList(_Command(grounding.command, query, regularization) for query in queries)
+        self.keys = nn.ModuleList(_ERL(grounding.regularizer, query, regularization) for query in queries)
+        self.keywords = nn.ModuleList(_Command(prediction.command, kind, regularization) for kind in kinds)
+        self.inputs = nn.ModuleList(_ERL(prediction.regularizer, node, regularization) for node in nodes)
         self.networks = nn.ModuleList(_network(prediction.networks, node) for node in nodes)
 
     def forward(
         self, words: Tensor, attributes: Tensor, present: Tensor, positions: Tensor, first: Tensor
     ) -> tuple[Tensor, ...]:
-        self.charges.clear()
+        self.regularization.clear()
         scores = positions.new_zeros(present.shape)
         for query, keys in zip(self.queries, self.keys, strict=True):
             scores = scores + (keys(attributes.float(), present) * query(words).unsqueeze(1)).sum(-1)

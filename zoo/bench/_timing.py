@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from zoo.errors import ZooError
+
 
 class Figure(NamedTuple):
     """`ours / baseline` should be at least `target`, or with `at_most` no more than it."""
@@ -56,6 +58,8 @@ def megabytes(*, peak: bool = False) -> float:
     """This process's resident memory. Only Linux tells the present figure; elsewhere it is the peak."""
     if (status := Path("/proc/self/status")).exists():
         return int(status.read_text().partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024 / 1e6
+    if sys.platform == "win32":
+        raise ZooError("memory cannot be measured on Windows, which lacks the module `resource`")
     import resource
 
     return (

@@ -2,19 +2,17 @@
 
 import argparse
 
+from zoo._outputs import require_replaceable, starts_with
 from zoo._storage import user_path
 from zoo.errors import ZooError
 
-_PARTS = ("peer", "release", "threads", "update", "data", "grid", "training", "actors", "room", "adapters")
+_PARTS = ("peer", "update", "data", "grid", "training", "actors", "room", "adapters")
 _FORMAT = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS, help="the parts to run")
     parser.add_argument("--data", metavar="PATH", help="the gSCAN file to read (default: a generated one)")
-    parser.add_argument(
-        "--release", metavar="FOLDER", help="a checkout of the first release, to compare with"
-    )
     parser.add_argument("--compile", action="store_true", help="also time the update under torch.compile")
     parser.add_argument("--quick", action="store_true", help="tiny sizes: shows that it runs, not how fast")
     parser.add_argument("--out", metavar="FILE", help="also write the figures as JSON")
@@ -23,12 +21,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     from zoo._progress import say
     from zoo._storage import write_document
-    from zoo.bench import _adapters, _agent, _cores, _gscan, _peer, _release
+    from zoo.bench import _adapters, _agent, _gscan, _peer
     from zoo.bench._timing import rows
     from zoo.experiments._machine import machine, torch_settings
     from zoo.reports.terminal import aligned
     from zoo.worlds.gscan._containers import locate
 
+    if arguments.out:
+        require_replaceable(user_path(arguments.out), starts_with(rb'\{\s+"format": \d+,\s+"quick"'))
     if arguments.data:
         locate(user_path(arguments.data))
     quick, figures = arguments.quick, []
@@ -36,8 +36,6 @@ def execute(arguments: argparse.Namespace) -> None:
         "update": _gscan.update(quick, arguments.compile),
         "data": _gscan.data(quick, arguments.data),
         "peer": _peer.peer(quick),
-        "release": _release.release(quick, arguments.release),
-        "threads": _cores.threads(quick),
         "adapters": _adapters.adapters(quick),
         **{name: getattr(_agent, name)(quick) for name in ("grid", "training", "actors", "room")},
     }

@@ -26,8 +26,6 @@ def execute(arguments: argparse.Namespace) -> None:
     config = load_config(
         [*arguments.gin, *overrides(arguments.bind, data=arguments.data, steps=arguments.steps)]
     )
-    for warning in config.warnings:
-        say(f"warning: {warning}")
     if not arguments.against:
         print(json.dumps(config.bindings(), indent=1) if arguments.json else config.text().rstrip())
         return

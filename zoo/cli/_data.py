@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from zoo._outputs import require_not_an_input
 from zoo._storage import user_path
 from zoo.cli import _options
 from zoo.errors import ConfigError, ZooError
@@ -36,6 +37,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _generate(arguments: argparse.Namespace) -> int:
     from zoo.config import Bind, load_config
+    from zoo.experiments._inputs import input_paths
     from zoo.experiments.settings import overrides
     from zoo.worlds.gscan.writer import write_dataset
     from zoo.worlds.reascan._writer import release_parts, write_reascan
@@ -44,12 +46,13 @@ def _generate(arguments: argparse.Namespace) -> int:
     config = load_config([base, *arguments.gin, *overrides(arguments.bind, seed=arguments.seed)])
     if (source := config.find("data")) is None:
         raise ConfigError("this config has a world, not a data set; give a gSCAN config")
-    out = user_path(arguments.out)
-    _refuse_to_replace([out / "dataset.txt" if out.is_dir() else out], arguments.force)
+    out, inputs = user_path(arguments.out), input_paths(config)
+    require_not_an_input(out, inputs)
+    _refuse_to_replace([out / "dataset.txt" if out.is_dir() else out], arguments.force, inputs)
     with config._active():
         dataset = source.factory()(config.root.factory()().seed).load()
     if dataset._is_reascan():
-        _refuse_to_replace([out / name for name in release_parts(dataset)], arguments.force)
+        _refuse_to_replace([out / name for name in release_parts(dataset)], arguments.force, inputs)
         write_reascan(dataset, out)
     else:
         write_dataset(dataset, out := out / "dataset.txt" if out.is_dir() else out)
@@ -57,7 +60,9 @@ def _generate(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _refuse_to_replace(files: list[Path], force: bool) -> None:
+def _refuse_to_replace(files: list[Path], force: bool, inputs: list[Path]) -> None:
+    for file in files:
+        require_not_an_input(file, inputs)
     if not force and (existing := [file for file in files if file.exists()]):
         raise ZooError(f"{existing[0]} exists; add --force to replace it")
 

@@ -9,7 +9,9 @@ from zoo.cli import _options
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_finished_run(parser, "episodes for each split (default: as in the run)")
     parser.add_argument(
-        "--predictions", metavar="FILE", help="also write gSCAN predictions in the benchmark's format"
+        "--predictions",
+        metavar="FILE",
+        help="also write each episode's outcome; for gSCAN, in the benchmark's format",
     )
     parser.add_argument("--all", action="store_true", help="list every group that has errors")
     parser.add_argument("--json", action="store_true", help="print the metrics as JSON")

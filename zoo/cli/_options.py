@@ -34,6 +34,14 @@ def add_config(parser: argparse.ArgumentParser, *, required: bool = True) -> Non
     )
 
 
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust-code",
+        action="store_true",
+        help="let a stored run import code that came with it, or has changed",
+    )
+
+
 def add_training(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     parser.add_argument(
@@ -55,6 +63,8 @@ def add_finished_run(parser: argparse.ArgumentParser, episodes: str) -> None:
     )
     parser.add_argument("--episodes", type=count, metavar="N", help=episodes)
     parser.add_argument("--device", default="auto", help="a torch device (default: a GPU if there is one)")
+    parser.add_argument("--greedy", action="store_true", help="an agent takes its most likely action")
+    add_trust(parser)
 
 
 def open_run(arguments: argparse.Namespace) -> Experiment:
@@ -62,11 +72,14 @@ def open_run(arguments: argparse.Namespace) -> Experiment:
     from zoo.experiments.runner import load_run
 
     return load_run(
-        arguments.run, device=arguments.device, changes=[*arguments.gin, *map(Bind, arguments.bind)]
+        arguments.run,
+        device=arguments.device,
+        changes=[*arguments.gin, *map(Bind, arguments.bind)],
+        trust_code=arguments.trust_code,
     )
 
 
 def selection(arguments: argparse.Namespace) -> Selection:
     from zoo.experiments.base import Selection
 
-    return Selection(arguments.split, arguments.episodes, arguments.data)
+    return Selection(arguments.split, arguments.episodes, arguments.data, arguments.greedy)

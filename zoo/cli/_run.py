@@ -8,6 +8,7 @@ from zoo.cli import _options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_training(parser)
+    _options.add_trust(parser)
     parser.add_argument(
         "--seed", type=int, metavar="N", help="seeds the weights, the batches and generated data"
     )
@@ -20,10 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    import torch
 
-    from zoo.config import Bind, load_config
-    from zoo.experiments._machine import cores
+    from zoo.config import load_config
     from zoo.experiments.folder import _default_folder
     from zoo.experiments.runner import run
     from zoo.experiments.settings import overrides
@@ -33,15 +32,8 @@ def execute(arguments: argparse.Namespace) -> None:
         arguments.bind, data=arguments.data, seed=arguments.seed, steps=arguments.steps, init=arguments.init
     )
     config = load_config([*arguments.gin, *flags])
-    if any(getattr(part.entry.target, "uses_cores", False) for part in config.parts()):
-        threads = min(cores(), torch.get_num_threads())  # The latter heeds OMP_NUM_THREADS.
-        # A first line yields to the user's own. It would also cost a bundled recipe its silence about its swaps.
-        threads = load_config([Bind(f"run.threads = {threads}"), *arguments.gin, *flags]).root.settings[
-            "threads"
-        ]
-        config = load_config([*arguments.gin, *flags, Bind(f"run.threads = {threads}")])
     out = arguments.out or _default_folder(Path("runs", Path(arguments.gin[0]).stem), config)
-    results = run(config, out)
+    results = run(config, out, trust_code=arguments.trust_code)
     print(run_table(results["metrics"], results.get("quoted"), results.get("labels")))
     print(
         f"\nseed {results['seed']}, {results['steps']:,} {results['unit']}, {results['seconds']:,.0f} s; saved in {out}"

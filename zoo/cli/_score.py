@@ -25,7 +25,7 @@ def execute(arguments: argparse.Namespace) -> int:
     splits = [dataset.own_name(name) for name in arguments.split]
     metrics, faults = score_file(arguments.predictions, dataset, splits, arguments.partial)
     for fault in faults:
-        say(f"warning: {fault}")
+        say(f"mismatch: {fault}")
     print(
         json.dumps({"metrics": metrics})
         if arguments.json

@@ -10,6 +10,7 @@ from zoo.cli import _options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_training(parser)
+    _options.add_trust(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the study's folder")
     parser.add_argument(
         "--sweep", action="append", default=[], metavar="'NAME = [A, B]'", help="try each value"
@@ -29,14 +30,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from zoo.experiments.scheduler import run_study
     from zoo.experiments.study import load_study
-    from zoo.reports.summary import write_report
+    from zoo.reports.summary import require_room, write_report
 
     bindings = list(arguments.bind)
     bindings += [f"run.steps = {arguments.steps}"] if arguments.steps else []
     bindings += [f"study.seeds = {arguments.seeds}"] if arguments.seeds else []
     study = replace(load_study(arguments.gin, bindings, arguments.sweep), data=arguments.data)
     out = user_path(arguments.out)
-    failures = run_study(study, out, workers=arguments.workers, only=arguments.only, ray=arguments.ray)
+    require_room(out)
+    failures = run_study(
+        study,
+        out,
+        workers=arguments.workers,
+        only=arguments.only,
+        ray=arguments.ray,
+        trust_code=arguments.trust_code,
+    )
     if any(out.glob("*/seed-*/results.json")):
         print(write_report(out, out))
     for job, reason in failures.items():

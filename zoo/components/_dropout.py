@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from zoo.components._fast_paths import is_concrete
+
 _LEVELS = 2**16
 
 
@@ -11,7 +13,7 @@ class QuickDropout(nn.Dropout):
 
     def forward(self, input: Tensor) -> Tensor:
         dropped = round(self.p * _LEVELS)
-        if not (self.training and input.is_cpu and 0 < dropped < _LEVELS) or torch.compiler.is_compiling():
+        if not (self.training and input.is_cpu and 0 < dropped < _LEVELS) or not is_concrete(input):
             return super().forward(input)
         bits = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         kept = bits.view(torch.int16)[: input.numel()].numpy() >= dropped - _LEVELS // 2

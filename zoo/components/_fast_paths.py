@@ -1,6 +1,7 @@
 """When an owner may take a part's fast path in place of calling it."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 
 
@@ -35,3 +36,10 @@ def _has_hook(part: nn.Module) -> bool:
         if child is not None and _has_hook(child):
             return True
     return False
+
+
+def is_concrete(tensor: Tensor) -> bool:
+    """Whether Python may read a tensor's values. Under `jit.trace`, `vmap` or `compile`, torch must see every step."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return False
+    return not torch._C._functorch.is_functorch_wrapped_tensor(tensor)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.components._fast_paths import offers
+from zoo.components._fast_paths import is_concrete, offers
 from zoo.components.shared_rows import SharedRows
 
 _REMEMBERED: dict[nn.Module, dict[bytes, Tensor]] = {}
@@ -25,7 +25,7 @@ def remembering(language: nn.Module) -> Iterator[None]:
 
 def read_instructions(language: nn.Module, words: Tensor) -> SharedRows:
     """`language(words)`. On an accelerator, finding the distinct rows would cost more than it saves."""
-    if not (words.is_cpu and len(words) and offers(language, "row_wise")):
+    if not (words.is_cpu and len(words) and is_concrete(words) and offers(language, "row_wise")):
         return SharedRows(language(words))
     array = words.contiguous().numpy()
     keys = array.view(f"V{array.itemsize * array.shape[1]}").ravel().tolist()

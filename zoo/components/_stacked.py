@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,24 +25,7 @@ class StackedLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(copies, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.weight.shape[1] == 1 and torch.is_grad_enabled():
-            return _OneOutput.apply(self.weight, x) + self.bias
         return torch.bmm(self.weight, x).add_(self.bias)
-
-
-class _OneOutput(torch.autograd.Function):
-    """`bmm` for one output. The stock gradient is a slow outer product, in a layout that slows the next."""
-
-    @staticmethod
-    def forward(context: Any, weight: Tensor, x: Tensor) -> Tensor:
-        context.save_for_backward(weight, x)
-        return torch.bmm(weight, x)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
-        weight, x = context.saved_tensors
-        gradient = gradients[0].to(x.dtype).contiguous()
-        return torch.bmm(gradient, x.mT), gradient.expand_as(x).contiguous() * weight.mT
 
 
 def stacked_network(copies: int, sizes: Sequence[int]) -> nn.Sequential:

@@ -1,15 +1,13 @@
 """Ways to join what is seen with what is asked."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, Sense, register
-from zoo.components._released import as_rows
 from zoo.components.shared_rows import SharedRows
 
 _INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
@@ -20,12 +18,12 @@ _CELLS_OF_AN_OBJECT = 4  # Roughly.
 class Fusion(nn.Module):
     """Built from `(shape, language)`, the sizes of the image features and of the language features.
 
-    A fusion may offer a fast path, `from_shared_rows(seen, asked)`, as `FiLM` does.
+    A fusion may offer a fast path, `from_shared_rows(image_features, language_features)`, as `FiLM` does.
     """
 
     size: int
 
-    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
+    def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
         """`[batch, rows, columns, channels]` and `[batch, language]` -> `[batch, size]`."""
         raise NotImplementedError
 
@@ -81,8 +79,8 @@ class Concatenation(Fusion):
         self.size = size or math.prod(shape) + language
         self.output = _projection(math.prod(shape) + language, size) if size else nn.Identity()
 
-    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
-        return self.output(torch.cat([as_rows(seen).dense().flatten(1), as_rows(asked).dense()], dim=1))
+    def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
+        return self.output(torch.cat([image_features.flatten(1), language_features], dim=1))
 
 
 class _Modulation(Fusion):
@@ -115,27 +113,27 @@ class _Modulation(Fusion):
         """Must leave a cell of zeros at zero."""
         raise NotImplementedError
 
-    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
-        return self.from_shared_rows(as_rows(seen), as_rows(asked))
+    def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
+        return self.from_shared_rows(SharedRows(image_features), SharedRows(language_features))
 
-    def from_shared_rows(self, seen: SharedRows, asked: SharedRows) -> Tensor:
+    def from_shared_rows(self, image_features: SharedRows, language_features: SharedRows) -> Tensor:
         """The fast path, for inputs that repeat a few tiles and instructions."""
-        meaning = self.norm(asked.values)
+        meaning = self.norm(language_features.values)
         control = self.control(meaning)
-        if seen.which is None or asked.which is None:
-            controls = SharedRows(control, asked.which).dense()
-            cells = self.shrink(self.modulate(seen.dense(), controls[:, None, None]))
+        if image_features.which is None or language_features.which is None:
+            controls = SharedRows(control, language_features.which).dense()
+            cells = self.shrink(self.modulate(image_features.dense(), controls[:, None, None]))
         else:  # Each distinct pair of an instruction and a tile is worked out once.
-            tiles = len(seen.values)
-            pairs = seen.which + (asked.which * tiles)[:, None, None]
+            tiles = len(image_features.values)
+            pairs = image_features.which + (language_features.which * tiles)[:, None, None]
             occurs = torch.bincount(pairs.flatten()) > 0
             found = occurs.nonzero().squeeze(1)
             values = self.modulate(
-                seen.values.index_select(0, found % tiles), control.index_select(0, found // tiles)
+                image_features.values.index_select(0, found % tiles), control.index_select(0, found // tiles)
             )
             cells = SharedRows(self.shrink(values), (occurs.cumsum(0) - 1).take(pairs)).dense()
         moments = self.basis @ cells.flatten(1, 2)
-        told = SharedRows(meaning * _INSTRUCTION_SCALE, asked.which).dense()
+        told = SharedRows(meaning * _INSTRUCTION_SCALE, language_features.which).dense()
         return self.output(torch.cat([cells.flatten(1), moments.flatten(1), told], dim=1))
 
 
@@ -203,8 +201,8 @@ class SpatialAttention(Fusion):
         cells = rows * columns
         self.output = _projection(heads * (cells + len(basis) + features) + cells * channels + language, size)
 
-    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
-        cells, meaning = as_rows(seen).dense().flatten(1, 2), self.norm(as_rows(asked).dense())
+    def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
+        cells, meaning = image_features.flatten(1, 2), self.norm(language_features)
         weights = _attend(cells, self.query(meaning), self.nothing, self.choose)
         parts = (
             _CELLS_OF_AN_OBJECT * weights,
@@ -214,10 +212,3 @@ class SpatialAttention(Fusion):
             meaning * _INSTRUCTION_SCALE,
         )
         return self.output(torch.cat([part.flatten(1) for part in parts], dim=1))
-
-    @contextlib.contextmanager
-    def watched(self) -> Iterator[list[Tensor]]:
-        """Collect each call's log-attention, `[batch, heads, cells + 1]`. The last entry is for nothing."""
-        found: list[Tensor] = []
-        with self.choose.register_forward_hook(lambda module, inputs, output: found.append(output)):
-            yield found

@@ -64,11 +64,11 @@ class BagOfWords(Language):
 
     def __init__(self, vocabulary: int, *, size: Count = 128) -> None:
         super().__init__()
-        self.size = size
+        self.size, self._length = size, getattr(vocabulary, "length", None)
         self.embedding = nn.Embedding(vocabulary, size, padding_idx=0)
 
     def forward(self, words: Tensor) -> Tensor:
-        return self.embedding(words).sum(1) / words.shape[1] ** 0.5
+        return self.embedding(words).sum(1) / (self._length or words.shape[1]) ** 0.5
 
 
 @register("language", "none")

@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, Range, register
-from zoo.components._fast_paths import runs_as
-from zoo.components._lstm import unroll_lstm
 from zoo.components._transformer import TransformerLayer
 
 
@@ -80,9 +78,6 @@ class LSTMMemory(Memory):
 
     def forward(self, x: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
         (hidden, cell), outputs, keep = state.chunk(2, dim=1), [], (~starts).unsqueeze(-1).to(x.dtype)
-        if x.is_cpu and runs_as(self.cell, nn.LSTMCell) and not torch.is_autocast_enabled("cpu"):
-            unrolled, cell = unroll_lstm(self.cell, x, hidden, cell, keep)
-            return _joined(unrolled, x, self.skip), torch.cat([unrolled[-1], cell], dim=1)
         for now, kept in zip(x, keep, strict=True):
             hidden, cell = self.cell(now, (hidden * kept, cell * kept))
             outputs.append(hidden)

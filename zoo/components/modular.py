@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from registry import Count, Positive, register
-from zoo.components._released import as_rows
 from zoo.components.command import CommandFactory, CommandModule
 from zoo.components.fusion import (
     _CELLS_OF_AN_OBJECT,
@@ -151,9 +150,9 @@ class ModularFusion(Fusion):
         self.gate = nn.Linear(instruction_channels, (heads + cell_channels) * channels)
         self.output = _projection(len(basis) * (channels + heads) + instruction_channels, size)
 
-    def forward(self, seen: Tensor, asked: Tensor) -> Tensor:
-        cells = as_rows(seen).dense().flatten(1, 2)
-        slots = self._slots(asked)
+    def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
+        cells = image_features.flatten(1, 2)
+        slots = self._slots(language_features)
         queries = self.query_regularizer((self.query(slots[:, :-1]) + self.query_bias).flatten(1))
         matches = _attend(cells, queries, self.nothing, self.choose).mT
         if self.spot_radius is not None:
@@ -162,13 +161,13 @@ class ModularFusion(Fusion):
         told = self.instruction_regularizer(self.instruction_code(slots[:, -1]))
         return self._control(matches, looks, told)
 
-    def _slots(self, asked: Tensor) -> Tensor:
-        return pad(as_rows(asked).dense(), (0, self._padding)).unflatten(1, (self.heads + 1, -1))
+    def _slots(self, language_features: Tensor) -> Tensor:
+        return pad(language_features, (0, self._padding)).unflatten(1, (self.heads + 1, -1))
 
-    def _first_head_scores(self, seen: Tensor, asked: Tensor) -> Tensor:
+    def _first_head_scores(self, image_features: Tensor, language_features: Tensor) -> Tensor:
         """`[frames, instructions, cells]`: every frame against every instruction, with no noise."""
-        cells = as_rows(seen).dense().flatten(1, 2)
-        queries = self.query(self._slots(asked)[:, 0]) + self.query_bias[0]
+        cells = image_features.flatten(1, 2)
+        queries = self.query(self._slots(language_features)[:, 0]) + self.query_bias[0]
         return _match(queries, cells)
 
     def _control(self, matches: Tensor, looks: Tensor, told: Tensor) -> Tensor:

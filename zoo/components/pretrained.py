@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from registry import ConfigError, Count, register
 from zoo._vocabulary import Vocabulary
-from zoo.components._released import features
+from zoo.components._frames import levels
 from zoo.components.language import Language
 from zoo.components.vision import Vision
 from zoo.errors import import_extra
@@ -39,6 +39,8 @@ def _cannot_load(name: str, error: Exception) -> ConfigError:
 class TimmVision(Vision):
     """A feature map of any timm model, with a 1x1 convolution on top.
 
+    Frames are resized for a model that takes only one size, such as Swin.
+
     Args:
         model: Its name in timm.
         pretrained: Whether to start from its published weights.
@@ -67,8 +69,11 @@ class TimmVision(Vision):
         try:
             network = timm.create_model(model, pretrained=pretrained, features_only=True, out_indices=[stage])
             self.backbone = _Backbone(network, frozen)
+            self._channels_last = getattr(network, "output_fmt", "NCHW") == "NHWC"
+            fixed = network.pretrained_cfg.get("fixed_input_size")
+            self._input_size = tuple(network.pretrained_cfg["input_size"][1:]) if fixed else None
             with torch.no_grad():
-                _, channels, rows, columns = self.backbone(torch.zeros(1, 3, height, width))[0].shape
+                _, rows, columns, channels = self._maps(torch.zeros(1, 3, height, width)).shape
         except (RuntimeError, OSError, IndexError, AssertionError) as error:
             raise _cannot_load(model, error) from None
         for name, key in (("mean", "mean"), ("deviation", "std")):
@@ -77,8 +82,15 @@ class TimmVision(Vision):
         self.shape = (rows, columns, size)
 
     def forward(self, image: Tensor) -> Tensor:
-        (maps,) = self.backbone(((image - self.mean) / self.deviation).permute(0, 3, 1, 2))
-        return features(self.output(maps.permute(0, 2, 3, 1)).relu())
+        pixels = (levels(image) - self.mean) / self.deviation
+        return self.output(self._maps(pixels.permute(0, 3, 1, 2))).relu()
+
+    def _maps(self, pixels: Tensor) -> Tensor:
+        """`[batch, rows, columns, channels]`."""
+        if self._input_size is not None:
+            pixels = nn.functional.interpolate(pixels, self._input_size, mode="bilinear")
+        (maps,) = self.backbone(pixels)
+        return maps if self._channels_last else maps.permute(0, 2, 3, 1)
 
 
 @register("language", "pretrained")
@@ -108,10 +120,17 @@ class PretrainedLanguage(Language):
             )
         transformers = import_extra("transformers", "pretrained")
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-            network = transformers.AutoModel.from_pretrained(model, dtype=torch.float32)
-        except (OSError, ValueError) as error:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+            network = transformers.AutoModel.from_pretrained(
+                model, dtype=torch.float32, trust_remote_code=False
+            )
+        except (OSError, ValueError, TypeError, ImportError) as error:
             raise _cannot_load(model, error) from None
+        if set(self._tokenizer.get_vocab()) <= set(self._tokenizer.all_special_tokens):
+            raise ConfigError(
+                f"cannot load the model {model!r}: it has no tokenizer, so it would know no word"
+            )
+        network = getattr(network, "text_model", network)  # CLIP and its kin also have a model of images.
         self.size, self._words = size, vocabulary.words
         self.backbone = _Backbone(
             network.get_encoder() if network.config.is_encoder_decoder else network, frozen
@@ -122,6 +141,8 @@ class PretrainedLanguage(Language):
         self.register_load_state_dict_post_hook(_forget_vectors)
 
     def forward(self, words: Tensor) -> Tensor:
+        if torch.jit.is_tracing():
+            raise RuntimeError("language.pretrained reads its words in Python, so it cannot be traced")
         texts = [" ".join(self._words[token - 1] for token in row if token) for row in words.tolist()]
         vectors = [self._encode(text, words.device) for text in texts]
         states, _ = self.lstm(self.norm(pad_sequence(vectors, batch_first=True)))

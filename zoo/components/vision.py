@@ -3,15 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from registry import ConfigError, Count, Kind, Sense, register
-from zoo.components._fast_paths import hooked
-from zoo.components._released import features
+from zoo.components._frames import as_bytes, levels
 from zoo.components.shared_rows import SharedRows
 
 _TYPICAL_PIXEL, _PIXEL_SPREAD = 110, 50  # Roughly those of the room's frames.
@@ -21,15 +20,12 @@ class Vision(nn.Module):
     """Built from `(height, width, atlas)`. `atlas` is `[tiles, side, side, 3]` in a tiled world, or None.
 
     Maps `[batch, height, width, 3]` of uint8 to `[batch, *shape]`, where `shape` is (rows, columns, channels).
+    The zoo's own also take floats from 0 to 1.
     An encoder that takes tiles may offer a fast path, `shared_rows(tiles)`, as `TileVision` does.
-
-    A class that sets `row_wise` promises the same result for a frame in any batch, in training and in
-    evaluation. An on-policy update then reuses the features that were computed while acting.
     """
 
     shape: tuple[int, int, int]
     takes_tiles = False  # Whether `forward` also accepts `[batch, rows, columns]` of indices into the atlas.
-    row_wise = False
 
     def forward(self, image: Tensor) -> Tensor:
         raise NotImplementedError
@@ -39,8 +35,6 @@ VisionFactory = Annotated[Callable[[int, int, np.ndarray | None], Vision], Kind(
 
 
 class _Convolutional(Vision):
-    row_wise = True
-
     def __init__(self, height: int, width: int, layers: Sequence[nn.Module]) -> None:
         super().__init__()
         if not layers:
@@ -51,7 +45,7 @@ class _Convolutional(Vision):
         self.shape = (rows, columns, channels)
 
     def forward(self, image: Tensor) -> Tensor:
-        return features(self.layers(image.permute(0, 3, 1, 2) / 255).permute(0, 2, 3, 1))
+        return self.layers(levels(image).permute(0, 3, 1, 2) / 255).permute(0, 2, 3, 1)
 
 
 @register("vision", "plain")
@@ -126,8 +120,6 @@ class StridedVision(_Convolutional):
             `'auto'` uses it only there.
     """
 
-    row_wise = True
-
     def __init__(
         self,
         height: int,
@@ -153,34 +145,10 @@ class StridedVision(_Convolutional):
 
     def forward(self, image: Tensor) -> Tensor:
         half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
-        if not half and self._tiles_exactly(image):
-            maps = self._first_by_patches(image).permute(0, 3, 1, 2)
-            for layer in itertools.islice(self.layers, 2, None):
-                maps = maps.relu_() if type(layer) is nn.ReLU else layer(maps)
-            return features(maps.permute(0, 2, 3, 1))
-        pixels = image.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32, copy=True)
+        pixels = levels(image).permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32)
         with torch.autocast(image.device.type, torch.bfloat16, enabled=half):
             maps = self.layers(pixels.sub_(_TYPICAL_PIXEL).mul_(1 / _PIXEL_SPREAD))
-        return features(maps.permute(0, 2, 3, 1).float())
-
-    def _tiles_exactly(self, image: Tensor) -> bool:
-        first: Any = self.layers[0]
-        plain = type(first) is nn.Conv2d and type(self.layers[1]) is nn.ReLU and not hooked(self.layers)
-        plain = plain and first.kernel_size == first.stride
-        raw = image.is_cpu and image.dtype == torch.uint8 and not torch.compiler.is_compiling()
-        return plain and raw and not any(side % first.stride[0] for side in image.shape[1:3])
-
-    def _first_by_patches(self, image: Tensor) -> Tensor:
-        """The first convolution and its ReLU by one matrix product, which a CPU does far faster on three channels."""
-        first: Any = self.layers[0]
-        (batch, height, width, _), side = image.shape, first.stride[0]
-        rows, columns = height // side, width // side
-        lines = image.contiguous().numpy().reshape(batch, rows, side, columns, side * 3)
-        whole_lines = lines.view(f"V{side * 3}")  # Moving a patch's line at once beats moving its bytes.
-        patches = whole_lines.swapaxes(2, 3).copy().view(np.uint8).reshape(-1, side * side * 3)
-        pixels = torch.from_numpy(patches).float().sub_(_TYPICAL_PIXEL)
-        weight = first.weight.permute(0, 2, 3, 1).flatten(1) / _PIXEL_SPREAD
-        return torch.addmm(first.bias, pixels, weight.T).relu_().view(batch, rows, columns, len(weight))
+        return maps.permute(0, 2, 3, 1).float()
 
 
 @functools.cache
@@ -231,9 +199,9 @@ class TileVision(Vision):
 
     def forward(self, image: Tensor) -> Tensor:
         if image.dim() == 3:
-            return features(self.shared_rows(image).dense())
+            return self.shared_rows(image).dense()
         patches = image.unflatten(1, (-1, self.side)).unflatten(3, (-1, self.side)).transpose(2, 3).flatten(3)
-        return features(self.layers(patches / 255))
+        return self.layers(levels(patches) / 255)
 
     def shared_rows(self, tiles: Tensor) -> SharedRows:
         """The fast path: each tile of the atlas once, with `[batch, rows, columns]` of which is where."""
@@ -254,5 +222,5 @@ class SymbolVision(Vision):
         self.table = nn.Parameter(torch.randn(3 * 256, size) / 3**0.5)
 
     def forward(self, image: Tensor) -> Tensor:
-        symbols = image.long() + 256 * torch.arange(3, device=image.device)
-        return features(nn.functional.embedding(symbols, self.table).sum(3))
+        symbols = as_bytes(image).long() + 256 * torch.arange(3, device=image.device)
+        return nn.functional.embedding(symbols, self.table).sum(3)

@@ -91,18 +91,15 @@ class Part:
 
 @dataclass(frozen=True)
 class Config:
-    """Everything that the root setting reaches, with defaults filled in and macros expanded.
-
-    `warnings` name the values that a swap or a repeated include has lost.
-    """
+    """Everything that the root setting reaches, with defaults filled in and macros expanded."""
 
     root: Part
     imports: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
     _statements: tuple[Import, ...] = ()  # The imports again, with where each was found.
     _detached: tuple[Part, ...] = ()  # A user's configurables that their code calls, and no reference names.
     _written: frozenset[str] = frozenset()  # The settings that a user's line sets, as against defaults.
     _files: frozenset[Path] = frozenset()  # The gin files that were read.
+    _optional: frozenset[str] = frozenset()  # The parts that have a line which ends in `# if used`.
 
     def parts(self) -> Iterator[Part]:
         for top in (self.root, *self._detached):
@@ -127,12 +124,12 @@ class Config:
         """The operative config: one gin file that gives this config again."""
         found = {statement.module: statement for statement in self._statements}
         lines = [f"{OPERATIVE}."] + [str(found.get(module, Import(module))) for module in self.imports]
-        previous_owner = None
+        previous_owner, excused = None, self._optional & {part.name for part in self._detached}
         for name, value in self.bindings().items():
             owner = name.rpartition(".")[0]
             if owner != previous_owner:
                 lines.append("")
-            lines.append(f"{name} = {value}")
+            lines.append(f"{name} = {value}" + "  # if used" * (owner in excused))
             previous_owner = owner
         return "\n".join(lines) + "\n"
 
@@ -153,6 +150,11 @@ class Config:
         for name in methods if state.text is not None else ():
             setattr(built, name, functools.partial(call, getattr(built, name)))
 
-    def _uncalled(self) -> list[str]:
-        """Inside `_active`: the detached configurables that have bindings, and that nothing has called yet."""
-        return [part.name for part in self._detached if not self.root._gin.was_called(part.entry)]
+    def _require_called(self) -> None:
+        """Inside `_active`: refuse bindings of a user's configurable that their code has not called."""
+        for part in self._detached:
+            if part.name not in self._optional and not self.root._gin.was_called(part.entry):
+                raise ConfigError(
+                    f"nothing has called {part.name} by the end of the first update, so its bindings do nothing; "
+                    "if it is called later, end one of its lines with `# if used`"
+                )

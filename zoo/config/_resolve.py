@@ -4,16 +4,28 @@ Gin ignores a binding that nothing reads, so a misspelt scope or macro gives an 
 happened. Walking the tree of parts from its root finds those.
 """
 
+import itertools
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import registry
 from registry import ConfigError, suggest
 from registry._entries import LOADERS
 from zoo.config._parts import Config, Part, leaves
-from zoo.config._statements import Binding, End, Everywhere, Import, Macro, Source, is_bundled, read
-from zoo.config._swaps import History
+from zoo.config._statements import (
+    Binding,
+    End,
+    Everywhere,
+    Import,
+    Macro,
+    Source,
+    display_name,
+    is_bundled,
+    read,
+)
+from zoo.config._swaps import Swaps
 from zoo.config._user_gin import UserEntry, chain, lookup, may_bind
 from zoo.config._walk import Walk
 
@@ -21,28 +33,34 @@ from zoo.config._walk import Walk
 def load_config(sources: Iterable[Source], root: str = "run") -> Config:
     """Read gin files and bindings in order, check them, and resolve the settings named `root`."""
     _load_components()
-    statements = [statement for source in sources for statement in read(source)]
+    per_source = [list(read(source)) for source in sources]
+    statements = list(itertools.chain(*per_source))
+    given = [end.file for *_, end in per_source if isinstance(end, End)]
+    overlays = {file for file in given[1:] if file and not _is_recipe(file)}
     entry = registry.get(f"settings.{root}")
-    history, written = History(entry), list[Binding]()
+    swaps, written = Swaps(entry), list[Binding]()
     for statement in statements:
         if isinstance(statement, Binding):
             written.append(_named(statement))
-            history.bind(written[-1])
+            swaps.bind(written[-1], asked_for=statement.file in overlays and is_bundled(statement.file))
         elif isinstance(statement, Everywhere):
-            history.bind_everywhere(statement)
+            swaps.bind_everywhere(statement)
         elif isinstance(statement, End):
-            history.settle()
-            if statement.bindings == len(written) and _is_recipe(statement):
-                history.notices.clear()  # What a bundled recipe leaves of its own base, it means to leave.
-    walk = Walk(history.table, strict=True)
+            swaps.settle()
+            if statement.bindings == len(written) and _is_recipe(statement.file):
+                swaps.objections.clear()  # What a bundled recipe leaves of its own base, it means to leave.
+    walk = Walk(swaps.table, strict=True)
     tree = walk.tree(entry)
     detached = _detached(walk)
-    _refuse_unused(walk, written, walk.used | history.ever_used)
+    _refuse_unused(walk, written, walk.used | swaps.ever_used)
+    _refuse_lost(walk, written, swaps, overlays)
+    swaps.require_none_standing(walk)
 
     imports = {item.module: item for item in statements if isinstance(item, Import)}
     chosen = frozenset(binding.name for binding in written if not binding.recorded)
     files = frozenset(item.file for item in statements if isinstance(item, End) and item.file)
-    config = Config(tree, (), history.warnings(walk), tuple(imports.values()), detached, chosen, files)
+    optional = frozenset(display_name(b.scope, b.selector) for b in written if b.optional)
+    config = Config(tree, (), tuple(imports.values()), detached, chosen, files, optional)
     own = [part.entry for part in config.parts() if isinstance(part.entry, UserEntry)]
     modules = [*imports, *(entry.kind for entry in own if _is_importable(entry.kind))]
     config = replace(config, imports=tuple(dict.fromkeys(modules)))
@@ -63,8 +81,8 @@ def _load_components() -> None:
         load()
 
 
-def _is_recipe(end: End) -> bool:
-    return end.file is not None and is_bundled(end.file) and end.file.parent.name != "parts"
+def _is_recipe(file: Path | None) -> bool:
+    return file is not None and is_bundled(file) and file.parent.name != "parts"
 
 
 def _is_importable(module: str) -> bool:
@@ -98,5 +116,14 @@ def _refuse_unused(walk: Walk, written: list[Binding], used: set[Binding]) -> No
     effective = {binding.file for binding in used if not binding.selector.startswith("settings.")}
     for binding in written:
         excused = binding.optional and binding.file in effective
-        if binding not in used and walk.table[binding.key] is binding and not excused:
+        if binding not in used and walk.table.get(binding.key) is binding and not excused:
             raise ConfigError(f"{binding.where}: {walk.why_unused(binding)}")
+
+
+def _refuse_lost(walk: Walk, written: list[Binding], swaps: Swaps, overlays: set[Path]) -> None:
+    """A `--bind`, or the whole of an overlay, that a later swap has undone is an ablation that did not happen."""
+    changes = [[binding] for binding in written if binding.file is None and not binding.optional]
+    changes += [[b for b in written if b.file == file and b in swaps.ever_used] for file in sorted(overlays)]
+    for bindings in changes:
+        if bindings and all(swaps.is_lost(binding, walk) for binding in bindings):
+            raise ConfigError(f"{bindings[0].where}: after a later swap, {walk.why_unused(bindings[0])}")

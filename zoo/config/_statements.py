@@ -5,6 +5,7 @@ import functools
 import importlib
 import importlib.machinery
 import importlib.util
+import itertools
 import os
 import re
 import sys
@@ -19,6 +20,7 @@ from gin import config_parser
 from registry import ConfigError, suggest
 from registry._gin import unlocked
 from zoo._storage import user_path
+from zoo.config._trust import ADDED_FOLDERS, require_trusted
 
 MAX_FILE_BYTES = 2**20
 MAX_INCLUDE_DEPTH = 32
@@ -41,7 +43,14 @@ class Everywhere(Bind):
     """`text` names a component, which takes the place of every part of its kind."""
 
 
-Source = str | os.PathLike[str] | Bind
+class Stored(NamedTuple):
+    """The config in a run folder, which may be a stranger's."""
+
+    file: Path
+    run: Path
+
+
+Source = str | os.PathLike[str] | Bind | Stored
 
 
 @dataclass(frozen=True)
@@ -146,19 +155,39 @@ def portable_name(path: Path) -> str:
     return path.name
 
 
-def read(source: Source, parents: tuple[Path, ...] = ()) -> Iterator[Statement]:
+def read(source: Source, parents: tuple[Path, ...] = (), run: Path | None = None) -> Iterator[Statement]:
     """Yield a source's statements in order, with includes expanded and imports carried out."""
     path, statements = None, list[Statement]()
+    if isinstance(source, Stored):
+        source, run = source
     if isinstance(source, Everywhere):
         statements.append(source)
     elif isinstance(source, Bind):
-        statements += _parse(source.text.strip(), f"{source.origin} {source.text!r}", None, parents)
+        statements += _parse(source.text.strip(), f"{source.origin} {source.text!r}", None, parents, run)
     else:
         path = find_config(source)
         shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-        statements += _parse(_read(path), str(shown), path, (*parents, path))
+        statements += _parse(_read(path), str(shown), path, (*parents, path), run)
     yield from statements
     yield End(path, sum(isinstance(statement, Binding) for statement in statements))
+
+
+def stated(path: Path) -> dict[str, str]:
+    """The bindings that a file spells out. Nothing is imported or included."""
+    return {
+        display_name(item.scope, item.selector, item.arg_name): repr(item.value)
+        for item in _statements(_read(path), str(path), numbered=True)
+        if isinstance(item, config_parser.BindingStatement)
+    }
+
+
+def statements_of(text: str) -> list[str]:
+    """Gin text as a line for each binding, since a table's cell cannot hold a line break."""
+    if "\n" not in text.strip():
+        return [text]
+    lines = text.strip().splitlines()
+    starts = [item.location.line_num - 1 for item in _statements(text.strip(), "--bind", numbered=False)]
+    return [" ".join(map(str.strip, lines[start:end])) for start, end in itertools.pairwise([*starts, None])]
 
 
 def _parse_value(text: str) -> Any:
@@ -202,7 +231,7 @@ def _read(path: Path) -> str:
 
 
 class _Parser(config_parser.ConfigParser):
-    """Gin's own, except that a dictionary may not repeat a key, which would drop an item without a word."""
+    """Gin's own, less two slips that it passes over: a key that a dictionary repeats, and a missing comma."""
 
     _keys: list[Any]
 
@@ -211,6 +240,14 @@ class _Parser(config_parser.ConfigParser):
         found = super()._maybe_parse_container()
         self._keys = outer
         return found
+
+    def _advance(self) -> None:
+        before = self._current_token
+        super()._advance()
+        if before.type == self._current_token.type == tokenize.STRING:
+            first, second = before.string, self._current_token.string
+            if re.fullmatch(r"\w\w", first[-2] + second[1]):  # Gin would join them into one word.
+                raise ValueError(f"a comma is missing between {first} and {second}")
 
     def _parse_dict_item(self) -> Any:
         key, value = super()._parse_dict_item()
@@ -229,22 +266,23 @@ class _Delegate(config_parser.ParserDelegate):
         return Macro(name)
 
 
-def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) -> Iterator[Statement]:
-    def at(line: int | None) -> str:
-        return f"{label}:{line}" if path and line else label
-
+def _statements(text: str, label: str, numbered: bool) -> list[Any]:
     try:
-        statements = list(_Parser(text + "\n", _Delegate()))
+        return list(_Parser(text + "\n", _Delegate()))
     except SyntaxError as error:
-        raise ConfigError(
-            f"{at(error.lineno)}: {error.msg} Strings need quotes, and components an @."
-        ) from None
+        where = f"{label}:{error.lineno}" if numbered and error.lineno else label
+        raise ConfigError(f"{where}: {error.msg} Strings need quotes, and components an @.") from None
     except tokenize.TokenError:
         raise ConfigError(f"{label}: a bracket or a quote is never closed") from None
     except (ValueError, TypeError, RecursionError) as error:
         raise ConfigError(f"{label}: cannot be parsed: {error}") from None
-    for statement in statements:
-        where = at(statement.location.line_num)
+
+
+def _parse(
+    text: str, label: str, path: Path | None, parents: tuple[Path, ...], run: Path | None
+) -> Iterator[Statement]:
+    for statement in _statements(text, label, numbered=path is not None):
+        where = f"{label}:{statement.location.line_num}" if path else label
         line = statement.location.line_content
         if isinstance(statement, config_parser.BindingStatement):
             key = statement.scope, statement.selector, statement.arg_name
@@ -259,6 +297,8 @@ def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) 
                 )
             if statement.module != _FOR_PLAIN_GIN:
                 folders = [*map(Path, _FOUND_IN.findall(line)), *([path.parent] if path else []), Path.cwd()]
+                if run is not None:
+                    require_trusted(statement.module, run, folders, where)
                 yield _import(statement.module, folders, where)
         elif isinstance(statement, config_parser.IncludeStatement):
             try:
@@ -269,7 +309,7 @@ def _parse(text: str, label: str, path: Path | None, parents: tuple[Path, ...]) 
                 raise ConfigError(f"{where}: {error}") from None
             if included in parents or len(parents) >= MAX_INCLUDE_DEPTH:
                 raise ConfigError(f"{where}: includes form a cycle, or nest over {MAX_INCLUDE_DEPTH} deep")
-            yield from read(included, parents)
+            yield from read(included, parents, run)
 
 
 def _import(module: str, folders: list[Path], where: str) -> Import:
@@ -281,6 +321,7 @@ def _import(module: str, folders: list[Path], where: str) -> Import:
     )
     if near and top not in sys.modules and importlib.util.find_spec(top) is None:
         sys.path.append(str(near[0]))
+        ADDED_FOLDERS.add(str(near[0]))
     try:
         with unlocked():
             importlib.import_module(module)

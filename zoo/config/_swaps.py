@@ -2,35 +2,35 @@
 
 Gin binds a setting to a component's name, so a swap would send every setting of the slot back to its
 default. Here the tree is walked after each file and each `--bind`. Where a slot has changed hands, the old
-part's bindings are copied to the new one, and whatever cannot be copied is named in a warning.
+part's bindings are copied to the new one. A change that would be undone or lost on the way is refused.
 """
 
 import contextlib
-import textwrap
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from registry import ConfigError, Entry, Kind, Sense
+from registry import ConfigError, Describes, Entry, Kind, Sense
 from registry._annotations import mark_of
 from zoo.config._parts import Part, leaves
-from zoo.config._statements import Binding, Everywhere, Reference, display_name, is_bundled, normal_form
+from zoo.config._statements import Binding, Everywhere, Reference, is_bundled, normal_form
 from zoo.config._user_gin import lookup
 from zoo.config._walk import Table, Walk, in_force, misfit, whole_numbers
 
 
-class _Notice(NamedTuple):
+class _Objection(NamedTuple):
     text: str
     stands: Callable[[Walk], bool]  # Whether it is still true of the final config.
 
 
-class History:
+class Swaps:
     """The table of bindings as it grows, and what each step did to the tree of parts."""
 
     def __init__(self, root: Entry) -> None:
         self.table: Table = {}
         self.ever_used: set[Binding] = set()
-        self.notices: list[_Notice] = []
+        self.objections: list[_Objection] = []
         self._root = root
         self._tree: Part | None = None
         self._reached: set[tuple[str, str]] = set()
@@ -39,19 +39,29 @@ class History:
         self._new: list[Binding] = []
         self._successors: dict[tuple[str, str], tuple[Entry, Part]] = {}  # The old entry, and the new part.
 
-    def bind(self, binding: Binding) -> None:
+    def bind(self, binding: Binding, asked_for: bool = False) -> None:
+        """`asked_for` says that the user named the binding's overlay, and so means it even a second time."""
         replaced = self.table.get(binding.key)
         included_again = binding.file is not None and (binding.where, binding.name) in self._written
-        if included_again and replaced and replaced.value != binding.value:
-            self._notice(
+        if included_again and not asked_for and replaced and replaced.value != binding.value:
+            self._object(
                 f"{binding.where} is included a second time, which undoes {replaced.name} = "
                 f"{replaced.value!r} of {replaced.where}; to add to a config, use an overlay of gin/parts/",
                 lambda walk: any((b.where, b.key) == (binding.where, binding.key) for b in walk.used),
             )
+        if replaced and replaced.value != binding.value and replaced.parameter and not replaced.recorded:
+            self._drop_descriptions(replaced)
         self._written.add((binding.where, binding.name))
         self._order[binding] = len(self._order)
         self.table[binding.key] = binding
         self._new.append(binding)
+
+    def _drop_descriptions(self, replaced: Binding) -> None:
+        for name, setting in lookup(replaced.selector, replaced.where).settings.items():
+            described = mark_of(setting.annotation, Describes) == Describes(replaced.parameter)
+            other = self.table.get((replaced.scope, replaced.selector, name))
+            if described and other and other.file and other.file == replaced.file:
+                del self.table[other.key]
 
     def bind_everywhere(self, choice: Everywhere) -> None:
         entry = lookup(choice.text, choice.origin)
@@ -77,13 +87,25 @@ class History:
                 if binding not in self.ever_used and self._forward(binding, new):
                     self._walk()
             for binding in new:
-                self._notice_shadows(binding)
+                self._reach_inner_scopes(binding)
 
-    def warnings(self, final: Walk) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(notice.text for notice in self.notices if notice.stands(final)))
+    def require_none_standing(self, final: Walk) -> None:
+        if standing := [objection.text for objection in self.objections if objection.stands(final)]:
+            raise ConfigError(standing[0])
 
-    def _notice(self, text: str, stands: Callable[[Walk], bool]) -> None:
-        self.notices.append(_Notice(text, stands))
+    def is_lost(self, binding: Binding, final: Walk) -> bool:
+        """Whether a later swap has left a binding without effect, where no later line has replaced it."""
+        copies = [
+            other
+            for other in self.ever_used | final.used
+            if (other.where, other.parameter) == (binding.where, binding.parameter)
+        ]
+        return bool(copies) and all(
+            copy not in final.used and self.table.get(copy.key) is copy for copy in copies
+        )
+
+    def _object(self, text: str, stands: Callable[[Walk], bool]) -> None:
+        self.objections.append(_Objection(text, stands))
 
     def _walk(self) -> None:
         walk = Walk(self.table, strict=False, on_swap=self._carry)
@@ -91,14 +113,10 @@ class History:
         # A fragment, such as parts/agent.gin, stands on defaults that nobody chose.
         was_whole = earlier is not None and earlier.settings.keys() >= self._root.settings.keys()
         for old, new in walk.swaps:
-            self._notice_losses(old, new, was_whole)
             if was_whole and old.entry != new.entry:
                 self._successors[old.scope, old.entry.selector] = old.entry, new
         if earlier is not None:
-            self._notice_dropped_items(earlier, tree, walk)
-        for binding in walk.idle.keys() & self.ever_used:
-            text = f"{binding.where}: {binding.name} no longer has an effect, because {walk.idle[binding]}"
-            self._notice(text, lambda final, binding=binding: binding in final.idle)  # type: ignore[misc]
+            self._object_to_dropped_items(earlier, tree, walk)
         self._tree, self._reached = tree, walk.reached
         self.ever_used |= walk.used
 
@@ -155,59 +173,35 @@ class History:
             key = new.scope, new.entry.selector
         own = self._binding(new.scope, new.entry, binding.parameter)
         has_own_lines = binding.optional and any((other.scope, other.selector) == key for other in beside)
-        if own in beside or has_own_lines or not self._copy(binding, new.scope, new.entry):
-            return False
-        if not is_bundled(binding.file):
-            text = f"{binding.where}: {binding.name} goes to {new.name}, which took that part's place"
-            self._notice(text, lambda walk: key in walk.reached)
-        return True
+        return own not in beside and not has_own_lines and self._copy(binding, new.scope, new.entry)
 
-    def _notice_losses(self, old: Part, new: Part, was_whole: bool) -> None:
-        lost, key = [], (new.scope, new.entry.selector)
-        for name, value in old.settings.items():
-            source, own = self._chosen(old, name), self._binding(new.scope, new.entry, name)
-            if own is not None and own not in self.ever_used:  # Carried, or set for the new part on purpose.
-                continue
-            if not _same_sense(old.entry, new.entry, name):
-                if source is not None:
-                    lost.append(f"{name} = {_short(value)}")
-            elif (source is not None or was_whole) and name in new.settings:
-                self._notice_move(old, new, name, own)
-        if lost:
-            text = f"{new.name} takes the place of {old.name}, and cannot keep its {', '.join(lost)}"
-            self._notice(text, lambda walk: key in walk.reached)
-
-    def _notice_move(self, old: Part, new: Part, name: str, own: Binding | None) -> None:
-        def stands(walk: Walk) -> bool:
-            in_use = (new.scope, new.entry.selector) in walk.reached
-            return in_use and self._binding(new.scope, new.entry, name) is own
-
-        before, after = old.settings[name], new.settings[name]
-        if _spelling(before) != _spelling(after):
-            self._notice(
-                f"{new.name}.{name} is {_short(after)}, where {old.name} had {_short(before)}", stands
-            )
-
-    def _notice_dropped_items(self, earlier: Part, tree: Part, walk: Walk) -> None:
-        """A list of parts is replaced as a whole, where its writer may have meant to add to it."""
+    def _object_to_dropped_items(self, earlier: Part, tree: Part, walk: Walk) -> None:
+        """A bundled overlay replaces a list of parts as a whole, where its user means to add to it."""
         kept = {part.name: part for part in tree.walk()}
         for owner in earlier.walk():
             for name, items in owner.settings.items():
                 if owner.name not in kept or not isinstance(items, list | tuple):
                     continue
                 binding = self._binding(owner.scope, owner.entry, name)
-                if binding is None or not kept[owner.name].settings[name] or owner.entry is self._root:
+                if binding is None or not is_bundled(binding.file) or not kept[owner.name].settings[name]:
                     continue
                 for item in leaves(items, Part):
                     if (key := (item.scope, item.entry.selector)) not in walk.reached:
-                        text = f"{binding.where}: {binding.name} no longer holds {item!r}"
-                        self._notice(text, lambda final, key=key: key not in final.reached)  # type: ignore[misc]
+                        text = f"{binding.where}: {binding.name} would drop {item!r}; bind the whole list yourself"
+                        self._object(text, functools.partial(_still_drops, binding, key))
 
-    def _notice_shadows(self, binding: Binding) -> None:
-        for inner in self._shadows(binding):
-            self._notice(
-                f"{binding.where}: {binding.name} does not reach the scope {inner.scope!r}, "
-                f"which keeps {inner.value!r} of {inner.where}",
+    def _reach_inner_scopes(self, binding: Binding) -> None:
+        """A stored config spells every setting out in every scope. Those that nobody chose there give way."""
+        for inner in list(self._shadows(binding)):
+            default = lookup(inner.selector, inner.where).defaults().get(inner.parameter)
+            outer = [b for b in self._order if b.key == binding.key and b.recorded]
+            inherited = repr(outer[-1].value) if outer else default or ""
+            if inner.recorded and normal_form(repr(inner.value)) == normal_form(inherited):
+                del self.table[inner.key]
+                continue
+            self._object(
+                f"{binding.where}: {binding.name} does not reach the scope {inner.scope!r}, which keeps "
+                f"{inner.value!r} of {inner.where}; bind {inner.name} as well",
                 lambda walk, inner=inner: {binding, inner} <= walk.used,  # type: ignore[misc]
             )
 
@@ -226,12 +220,5 @@ def _same_sense(old: Entry, new: Entry, name: str) -> bool:
     return mark_of(old.settings[name].annotation, Sense) == mark_of(new.settings[name].annotation, Sense)
 
 
-def _short(value: Any) -> str:
-    return textwrap.shorten(repr(value), 60, placeholder=" ...")
-
-
-def _spelling(value: Any) -> Any:
-    """Equal for values that mean the same: lists and tuples, and one component in any scope."""
-    if isinstance(value, list | tuple):
-        return [_spelling(item) for item in value]
-    return display_name("", value.entry.selector) if isinstance(value, Part) else value
+def _still_drops(binding: Binding, item: tuple[str, str], final: Walk) -> bool:
+    return binding in final.used and item not in final.reached

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from zoo._outputs import MAKER
 from zoo._storage import atomic
 
 _Curve = Sequence[Sequence[float]]  # [step, value] pairs
@@ -63,4 +64,4 @@ def draw_curves(
             )
             axes.yaxis.set_major_formatter("{x:g}")
         with atomic(path) as file:
-            figure.savefig(file, format=path.suffix[1:], dpi=110)
+            figure.savefig(file, format=path.suffix[1:], dpi=110, metadata={"Software": MAKER})

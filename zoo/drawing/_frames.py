@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageSequence
 
+from zoo._outputs import require_replaceable
 from zoo._storage import atomic
 
 INK, FAINT, GOOD, BAD = (25, 25, 25), (150, 150, 150), (20, 130, 60), (205, 30, 30)
 ATTENTION = (255, 150, 0)
 _VIEW_WIDTH, _HEADS_SHOWN = 384, 4
+_SLOW, _FAST, _HOLD = 300, 130, 2000  # Milliseconds a frame.
 
 
 class Clip(NamedTuple):
@@ -30,10 +32,20 @@ def font(size: int) -> ImageFont.FreeTypeFont:
 
 def write_gif(path: Path, frames: Sequence[Image.Image]) -> None:
     """The last frame is held, so that the outcome can be read."""
-    pace = 300 if len(frames) <= 30 else 130
+    require_replaceable(path, _has_our_timing)
+    pace = _SLOW if len(frames) <= 30 else _FAST
     with atomic(path) as file:
-        durations = [pace] * (len(frames) - 1) + [2000]
+        durations = [pace] * (len(frames) - 1) + [_HOLD]
         frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+
+
+def _has_our_timing(path: Path) -> bool:
+    try:
+        with Image.open(path) as gif:
+            first, *_, last = (frame.info.get("duration") for frame in ImageSequence.Iterator(gif))
+    except (OSError, ValueError):
+        return False
+    return first in (_SLOW, _FAST) and last == _HOLD
 
 
 def verdict(success: bool, timed_out: bool) -> str:

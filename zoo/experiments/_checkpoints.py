@@ -24,9 +24,11 @@ def read_checkpoint(path: Path) -> Any:
 
 def weights_digest(run: str) -> str:
     """Identifies a run folder by its latest weights."""
-    state: Any = next(filter(None, (read_checkpoint(run_path(run) / name) for name in CHECKPOINTS)), {})
-    if "model" not in state:
+    path = next(filter(Path.exists, (run_path(run) / name for name in CHECKPOINTS)), None)
+    if path is None:
         raise ZooError(f"{run} is not a run folder with a checkpoint")
+    if "model" not in (state := read_checkpoint(path) or {}):
+        raise ZooError(f"{path} is damaged")
     digest = hashlib.sha256()
     for tensor in state["model"].values():
         digest.update(tensor.reshape(-1).contiguous().view(torch.uint8).numpy())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
+from zoo.errors import ZooError
 from zoo.experiments.probes import _by_row, _recording
 from zoo.learning.classifier import classify
 from zoo.models.agent import Agent
@@ -14,6 +15,7 @@ from zoo.worlds.tasks import Goal
 
 # Training seeds lie under 2**62, so these episodes come from a stream of their own.
 _SEED = 2**62
+MAX_EPISODE_STEPS = 100_000
 ATTENTION = "fusion.choose"  # Where a fusion that attends has its log-attention, `[heads, cells + 1]`.
 
 
@@ -37,29 +39,41 @@ class Episode:
 
 def attention_of(agent: Agent) -> list[str]:
     """What to watch for the agent's attention. Nothing, if it has none."""
-    return [ATTENTION] if hasattr(agent.fusion, "choose") else []
+    return [ATTENTION] if hasattr(getattr(agent, "fusion", None), "choose") else []
 
 
-def choose(agent: Agent, logits: Tensor, rng: np.random.Generator) -> np.ndarray:
-    """Sample from a policy, or take the best of action values."""
-    noise = 0 if getattr(agent.head, "greedy", False) else rng.gumbel(size=logits.shape)
+def is_greedy(agent: Agent) -> bool:
+    return getattr(agent.head, "greedy", False) or not agent.head.acts
+
+
+def choose(agent: Agent, logits: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+    """Sample from a policy. With no generator, or with action values, take the best."""
+    noise = 0 if rng is None or is_greedy(agent) else rng.gumbel(size=logits.shape)
     return (logits.cpu().numpy() + noise).argmax(1)
 
 
 def play(
-    agent: Agent, world: World, count: int, *, film: bool = False, watch: Sequence[str] = ()
+    agent: Agent,
+    world: World,
+    count: int,
+    *,
+    greedy: bool = False,
+    film: bool = False,
+    watch: Sequence[str] = (),
 ) -> Iterator[Episode]:
     """The world's first `count` evaluation episodes, with actions sampled from the agent's policy.
 
     `film` keeps the frames, and `watch` the outputs of the agent's modules of these names.
     """
     world.seed(_SEED)
-    rng = np.random.default_rng(0)
+    rng = None if greedy else np.random.default_rng(0)
     for done in range(0, count, world.count):
         rows = world.rows[: count - done]
         world.reset(rows)
-        episodes = [Episode(world.texts[row], world._meanings[row]) for row in rows]
-        for episode, frame in zip(episodes, world.images(rows) if film else (), strict=False):
+        episodes = [
+            Episode(world.text_of(row), (spec := world.episode_specs[row]) and spec.goal) for row in rows
+        ]
+        for episode, frame in zip(episodes, world.pictures(rows) if film else (), strict=False):
             episode.frames.append(frame)
         with agent.acting(), _recording(agent, watch) as found:
             for stepped in (
@@ -84,7 +98,7 @@ def _classify(agent: Agent, world: World, episodes: list[Episode]) -> Iterator[n
 
 
 def _act(
-    agent: Agent, world: World, episodes: list[Episode], rng: np.random.Generator, film: bool
+    agent: Agent, world: World, episodes: list[Episode], rng: np.random.Generator | None, film: bool
 ) -> Iterator[np.ndarray]:
     """Yields the rows that took each step."""
     rows = world.rows[: len(episodes)]
@@ -101,7 +115,11 @@ def _act(
             episode.success, episode.timed_out = success, truncated and not terminated
             episode.actions.append(world.spaces.actions[action])
             if film:
-                episode.frames.append(world.images(np.array([row]))[0])
+                episode.frames.append(world.pictures(np.array([row]))[0])
+        if episodes[rows[0]].length >= MAX_EPISODE_STEPS:
+            raise ZooError(
+                f"an episode has passed the limit of {MAX_EPISODE_STEPS:,} steps; give the world a time limit"
+            )
         yield rows
         going = ~(outcome.terminated | outcome.truncated)
         rows, reward, state, first = rows[going], outcome.reward[going], state[np.flatnonzero(going)], False

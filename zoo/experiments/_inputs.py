@@ -8,6 +8,7 @@ from typing import Any
 
 from registry import InputFile
 from registry._annotations import mark_of
+from zoo._storage import user_path
 from zoo.config import Config
 from zoo.config._parts import leaves, map_leaves
 from zoo.config._statements import display_name
@@ -21,6 +22,13 @@ def file_settings(config: Config) -> Iterator[tuple[str, Any, InputFile]]:
         for name, setting in part.entry.settings.items():
             if leaves(part.settings.get(name), str) and (mark := mark_of(setting.annotation, InputFile)):
                 yield display_name(part.scope, part.entry.selector, name), part.settings[name], mark
+
+
+def input_paths(config: Config) -> list[Path]:
+    """The gin files and the data that a config reads, with the archive of a member and the content of a folder."""
+    named = [user_path(path) for _, value, _ in file_settings(config) for path in leaves(value, str)]
+    archives = [parent for path in named for parent in path.parents if parent.is_file()]
+    return [*config._files, *named, *archives, *(inside for path in named for inside in path.glob("*"))]
 
 
 def identify(config: Config, known: Inputs | None = None, only: Collection[str] | None = None) -> Inputs:

@@ -29,11 +29,9 @@ class Clock:
     def __init__(self) -> None:
         self.earlier = {"seconds": 0.0, "cpu_seconds": 0.0}
         self._started = (time.monotonic(), time.process_time())
-        self.helpers: Callable[[], float] = float  # The processor time of the learner's other processes.
 
     def read(self) -> dict[str, float]:
-        computed = time.process_time() + self.helpers()
-        passed = (time.monotonic() - self._started[0], computed - self._started[1])
+        passed = (time.monotonic() - self._started[0], time.process_time() - self._started[1])
         return {
             name: round(before + now, 1)
             for (name, before), now in zip(self.earlier.items(), passed, strict=True)
@@ -49,6 +47,7 @@ class Loop:
         self._experiment, self._learner, self._settings = experiment, learner, settings
         self._folder, self._clock = folder, clock
         self._spec = json.dumps(experiment.spec(), sort_keys=True)
+        self._inheritance = json.dumps(experiment.inheritance())
         updates = math.ceil(settings.steps / learner.steps_per_update / _STRETCHES)
         self._stretch = min(updates, _MAX_STRETCH_UPDATES) * learner.steps_per_update
         self.step, self.curves = 0, Curves()
@@ -63,7 +62,7 @@ class Loop:
             torch.set_rng_state(state["rng"])
         say(f"resuming {self._folder.path} from step {self.step:,}")
 
-    def run(self, bindings: Mapping[str, str]) -> None:
+    def run(self, bindings: Mapping[str, str], after_first_update: Callable[[], None]) -> None:
         settings, saved_at = self._settings, time.monotonic()
         with contextlib.ExitStack() as stack:
             loggers = [
@@ -75,7 +74,10 @@ class Loop:
             )
             signals = stack.enter_context(_signals.deferred())
             while self.step < settings.steps and not signals:
+                first = self.step == 0
                 self._update()
+                if first:
+                    after_first_update()
                 if self.step == settings.steps or self.step - self._logged_step >= self._stretch:
                     values = self._add_point()
                     for logger in loggers:
@@ -114,7 +116,10 @@ class Loop:
         self._folder.save_checkpoint(
             {
                 "step": self.step,
+                "steps": self._settings.steps,
                 "spec": self._spec,
+                "inheritance": self._inheritance,
+                "history": self._experiment.history.state_dict(),
                 "model": self._experiment.model.state_dict(),
                 "learner": self._learner.state_dict(),
                 "clock": self._clock.read(),

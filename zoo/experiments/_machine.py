@@ -3,14 +3,14 @@
 import contextlib
 import ctypes
 import importlib.metadata
-import itertools
 import os
 import platform
 import re
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
+import joblib
 import torch
 
 from zoo._version import __version__
@@ -18,30 +18,10 @@ from zoo._version import __version__
 _LIBRARIES = ("torch", "tianshou", "gin-config", "gymnasium", "numpy", "numba", "pybullet")
 
 
-def cores(root: Path = Path("/")) -> int:
-    """The cores that this process may use, within its affinity, its control groups' quotas and SLURM's share."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores() -> int:
+    """The cores that this process may use, within its affinity, its container's quota and SLURM's share."""
     allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
-    limits = [count, *_quotas(root), *([int(allocated)] if allocated.isdecimal() else [])]
-    return max(1, min(limits))
-
-
-def _quotas(root: Path) -> Iterator[int]:
-    """The quota of this process's control group and of each one above it, under version 1 or 2."""
-    groups = ["/"]
-    with contextlib.suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if not controllers or "cpu" in controllers.split(","):
-                groups.append(group)
-    layouts = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
-    levels = {level for group in groups for level in (PurePosixPath(group), *PurePosixPath(group).parents)}
-    for level, (mount, files) in itertools.product(levels, layouts.items()):
-        folder = root / "sys/fs/cgroup" / mount / level.relative_to("/")
-        with contextlib.suppress(OSError, ValueError):  # No such group, or the quota 'max'.
-            quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-            if quota > 0:
-                yield quota // period
+    return max(1, min([joblib.cpu_count(), *([int(allocated)] if allocated.isdecimal() else [])]))
 
 
 def gpus() -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from zoo._outputs import require_replaceable, starts_with
 from zoo._progress import Progress
 from zoo._storage import atomic, user_path
 from zoo.learning.protocols.base import Protocol
@@ -18,6 +19,7 @@ from zoo.worlds.gscan.writer import Formatter
 def write_predictions(
     path: str | os.PathLike[str], protocol: Protocol, dataset: Dataset, splits: Mapping[str, Split]
 ) -> int:
+    require_replaceable(user_path(path), starts_with(rb'\[\n\{"input":\[.*"attention_weights_input":'))
     count, total = 0, sum(map(len, splits.values()))
     with atomic(user_path(path)) as file, Progress("exporting", total, "episodes") as progress:
         file.write(b"[")

@@ -11,8 +11,10 @@ import numpy as np
 
 from zoo._storage import user_path
 from zoo.errors import DataError
-from zoo.experiments._scores import example_groups, score, score_groups
+from zoo.experiments._examples import history_of, score_examples
 from zoo.experiments.base import Metrics
+from zoo.experiments.history import History
+from zoo.worlds.gscan._audit import wrong_answers
 from zoo.worlds.gscan._containers import text_chunks
 from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, Dataset, Split
 from zoo.worlds.gscan.reader import _Builder, _words
@@ -39,6 +41,7 @@ def score_file(
     """A row is matched to an example by its command and scene. An example with no row counts as wrong.
 
     With no `splits`, those that the rows belong to are scored. `partial` scores only the examples that have a row.
+    The model is taken to have been trained on the data's `train` split.
     """
     rows, scenes = _read(user_path(path), dataset)
     keys = list(_keys(scenes, scenes.splits["rows"], dataset))
@@ -46,7 +49,11 @@ def score_file(
     known = {name: list(_keys(dataset, dataset.split(name), dataset)) for name in candidates}
     said = [_words(",".join([*row.prediction, ""])) for row in rows]
     answers = [tuple(TOKENS[token] for token in tokens) for tokens in dataset.sequences]
+    for row in rows:
+        row.split = row.split and dataset.own_name(row.split)
     names = list(splits) or _likely_splits(rows, keys, known)
+    trained = len(dataset.splits.get("train", ()))
+    history = history_of(dataset, dataset) if trained else History(gaps={"the data has no training split"})
     waiting: dict[tuple[str | None, bytes], deque[int]] = defaultdict(deque)
     for number, (row, key) in enumerate(zip(rows, keys, strict=True)):
         waiting[row.split, key].append(number)
@@ -64,9 +71,16 @@ def score_file(
         if (missing := np.flatnonzero(given < 0)).size and not partial:
             faults.append(f"split {name!r}: {_some('example', missing)} no prediction, which counts as wrong")
         if len(kept := np.flatnonzero((given >= 0) | (not partial))):
-            groups = example_groups(dataset, split[kept]).items()
-            by = {label: score_groups(correct[kept], group) for label, group in groups}
-            metrics[name] = score(correct[kept]) | {"by": by}
+            metrics[name] = score_examples(
+                correct[kept],
+                dataset,
+                name,
+                split[kept],
+                history,
+                breakdown=True,
+                unanswered=0 if partial else len(missing),
+                wrong_answers=wrong_answers(dataset, split[kept]),
+            )
     left = sorted(
         n
         for (split_name, _), queue in waiting.items()
@@ -98,11 +112,14 @@ def _likely_splits(rows: list[_Prediction], keys: list[bytes], known: dict[str, 
 def _read(path: Path, dataset: Dataset) -> tuple[list[_Prediction], Dataset]:
     """The rows, and their commands and scenes as a data set of one split."""
     content, builder, rows, place = bytearray(), _Builder(), [], ""
+    too_large = DataError(f"larger than the limit of {MAX_PREDICTION_BYTES >> 30} GiB")
     try:
+        if path.is_file() and path.stat().st_size > MAX_PREDICTION_BYTES:
+            raise too_large
         for chunk in text_chunks(path):
             content += chunk
             if len(content) > MAX_PREDICTION_BYTES:
-                raise DataError(f"larger than the limit of {MAX_PREDICTION_BYTES >> 30} GiB")
+                raise too_large
         for number, text in enumerate(msgspec.json.decode(content, type=list[msgspec.Raw])):
             place = f"row {number}: "
             rows.append(row := msgspec.json.decode(text, type=_Prediction))

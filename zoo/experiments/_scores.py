@@ -1,31 +1,34 @@
-"""Per-episode outcomes, summed up."""
+"""Turns the outcomes of episodes into a score, with what qualifies it. Every score is made here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from zoo.worlds.gscan.dataset import ROW, Dataset, Split
-from zoo.worlds.gscan.writer import compass
+from zoo.experiments.history import History
+
+SEEN = "_seen"  # Ends the name under which a held-out split's trained instructions are scored.
 
 
-def score(correct: np.ndarray) -> dict[str, Any]:
-    return {"accuracy": float(correct.mean()), "episodes": len(correct)}
+def score(
+    correct: np.ndarray, seen: np.ndarray, words: Iterable[str], history: History, **qualifiers: Any
+) -> dict[str, Any]:
+    """`seen` marks the episodes that the weights were trained on, and `words` are those of all of them."""
+    scores = _accuracy(correct) | {"seen": float(seen.mean())}
+    if qualifiers.get("holds_out") == "examples" and 0 < seen.sum() < len(seen):
+        scores["unseen_accuracy"] = float(correct[~seen].mean())
+    qualifiers |= {
+        "help": sorted({*history.help, *qualifiers.get("help", ())}),
+        "untrained_words": [] if history.gaps else sorted(set(words) - history.words),
+        "unchecked": sorted(history.gaps),
+    }
+    return scores | {"qualifiers": {name: value for name, value in qualifiers.items() if value}}
 
 
 def score_groups(correct: np.ndarray, groups: np.ndarray | Sequence[Any]) -> dict[str, dict[str, Any]]:
     names, index = np.unique(groups, return_inverse=True)
-    return {str(name): score(correct[index == number]) for number, name in enumerate(names)}
+    return {str(name): _accuracy(correct[index == number]) for number, name in enumerate(names)}
 
 
-def example_groups(dataset: Dataset, split: Split) -> dict[str, np.ndarray]:
-    directions = np.array(
-        [[compass(rows, columns) or "here" for columns in (-1, 0, 1)] for rows in (-1, 0, 1)]
-    )
-    signs = np.sign(split.targets()[:, ROW:].astype(np.int64) - split.agent[:, :2]) + 1
-    return {
-        "verb": np.array([phrase.verb for phrase in dataset.phrases])[split.phrase],
-        "manner": np.array([phrase.adverb or "none" for phrase in dataset.phrases])[split.phrase],
-        "direction": np.where(split.target < 0, "unknown", directions[signs[:, 0], signs[:, 1]]),
-        "length": dataset.lengths(split),
-    }
+def _accuracy(correct: np.ndarray) -> dict[str, Any]:
+    return {"accuracy": float(correct.mean()), "episodes": len(correct)}

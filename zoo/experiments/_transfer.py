@@ -1,8 +1,7 @@
 """Starts a run from another's weights, and keeps parts of a model fixed."""
 
 import functools
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -10,17 +9,11 @@ from torch import Tensor, nn
 
 from registry import ConfigError, suggest
 from zoo._progress import say
-from zoo.config import Config
 from zoo.errors import ZooError
-from zoo.experiments.base import Context, Experiment
+from zoo.experiments import _upgrade
+from zoo.experiments._inputs import digests
+from zoo.experiments.base import Experiment
 from zoo.experiments.folder import RunFolder
-
-
-def full_spec(config: Config, spec: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored spec, with the fields that its release did not record yet."""
-    settings = config.root.factory()()
-    with torch.random.fork_rng([]):
-        return settings.experiment(Context(settings.seed, spec=spec)).inheritance()
 
 
 class Source:
@@ -28,13 +21,17 @@ class Source:
 
     def __init__(self, path: str) -> None:
         folder = RunFolder(path)
-        config, self._name = folder.stored_config(), path
         if (state := folder.load_checkpoint()) is None:
             raise ZooError(f"{folder.path} has no checkpoint to start from")
-        self._weights: dict[str, Tensor] = state["model"]
-        self.spec = full_spec(config, json.loads(state["spec"]))
+        self._name, self._weights = path, state["model"]
+        self.spec = _upgrade.inheritance(state, folder.stored_config)
+        self._history, origin = _upgrade.history(state, folder), folder.origin()
+        steps = state.get("steps") or folder.stored_config().root.settings["steps"]
+        self._progress = {"step": state["step"], "steps": steps}
+        made_from = {"inputs": digests(origin["inputs"]), "code": origin.get("code", {})}
+        self._history.runs.append(self._progress | made_from)
 
-    def copy_into(self, experiment: Experiment) -> dict[str, list[str]]:
+    def copy_into(self, experiment: Experiment) -> dict[str, Any]:
         """Take each tensor that has the same name, shape and meaning. Words are matched by their spelling."""
         model, old_words, new_words = (
             experiment.model,
@@ -54,6 +51,8 @@ class Source:
         if not taken:
             raise ZooError(f"no weights of {self._name} fit this model")
         model.load_state_dict(own | taken)
+        self._history.words &= set(new_words) if not tables or tables & taken.keys() else set()
+        experiment.history.add(self._history)
         record = {
             "taken": _parts(list(own), set(taken)),
             "new": _parts(list(own), set(own) - set(taken)),
@@ -63,7 +62,7 @@ class Source:
             f"{key.replace('_', ' ')}: {', '.join(names) or 'none'}" for key, names in record.items()
         )
         say(f"starting from {self._name}. {listed}")
-        return record
+        return record | self._progress
 
 
 def _word_tables(model: nn.Module, vocabulary: int) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import nn
 from registry import Kind
 from zoo.drawing._frames import Clip
 from zoo.errors import ZooError
+from zoo.experiments.history import History
 from zoo.experiments.probes import Probe
 from zoo.learning.base import Learner
 
@@ -25,13 +27,14 @@ class Context:
     """What the run hands its experiment. `spec` is set when a finished run is opened again.
 
     `inherited` is the `inheritance()` of a model whose weights are coming to this config from another.
+    `check_inputs()` refuses input files that have changed since the run was trained.
     """
 
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     spec: Mapping[str, Any] | None = None
     inherited: Mapping[str, Any] | None = None
-    threads: int = 1
+    check_inputs: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -41,19 +44,31 @@ class Selection:
     splits: Sequence[str] = ()
     episodes: int | None = None
     data: str | None = None  # A gSCAN file to use in place of the run's data.
+    greedy: bool = False  # An agent takes its most likely action, in place of a sample.
 
 
 class Experiment:
     """Built from `(context)`. Joins a model to its data or world and its learner."""
 
     model: nn.Module
+    defers_inputs = False  # Whether it calls `context.check_inputs()` itself, only when it reads its data.
+    _earlier: Callable[[], History] | None = None  # Set when a run is opened.
+
+    @cached_property
+    def history(self) -> History:
+        """What the model's weights were trained on."""
+        return self.training_history() if self._earlier is None else self._earlier()
+
+    def training_history(self) -> History:
+        """What this config trains on, as far as is known before it does. A learner may add to `history`."""
+        return History()
 
     def spec(self) -> dict[str, Any]:
         """Plain values that say what the model was built for. A run resumes only if they are the same."""
         raise NotImplementedError
 
     def matches(self, spec: Mapping[str, Any]) -> bool:
-        """Whether a stored spec is this experiment's. An earlier release may have recorded fewer fields."""
+        """Whether the fields of a stored spec are this experiment's."""
         own = json.loads(json.dumps(self.spec()))
         return all(own.get(name) == value for name, value in spec.items())
 
@@ -63,10 +78,6 @@ class Experiment:
 
     def unusable(self, inherited: Mapping[str, Any]) -> Sequence[str]:
         """Prefixes of the weights that would mean something else here, though their shapes may fit."""
-        return ()
-
-    def warnings(self) -> Sequence[str]:
-        """What a reader of the results should know about the training data."""
         return ()
 
     def is_benchmark(self, splits: Collection[str]) -> bool:
@@ -104,7 +115,7 @@ class Experiment:
         raise ZooError("this run's experiment cannot be probed")
 
     def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
-        """Write predictions in a benchmark's format, and return their number."""
+        """Write what the model did in each episode, and return their number."""
         raise ZooError("this run's experiment has no format for predictions")
 
     def split_labels(self, selection: Selection | None = None) -> dict[str, str]:

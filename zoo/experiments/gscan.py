@@ -12,15 +12,16 @@ import numpy as np
 from torch import nn
 
 from registry import Count, Kind, Sense, register
-from zoo._progress import Progress, say
+from zoo._progress import Progress
 from zoo.errors import DataError
-from zoo.experiments._scores import example_groups, score, score_groups
+from zoo.experiments._examples import example_groups, history_of, score_examples
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
+from zoo.experiments.history import History
 from zoo.experiments.probes import Probe, _by_row, _recording
 from zoo.learning.base import Learner
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.protocols.base import ProtocolFactory
-from zoo.learning.supervised import Lessons, Supervised
+from zoo.learning.supervised import Supervised, TrainingSet
 from zoo.worlds.gscan import _audit
 from zoo.worlds.gscan.dataset import (
     _REASCAN_LABELS,
@@ -43,7 +44,9 @@ from zoo.worlds.gscan.simulator import egocentric
 from zoo.worlds.gscan.transforms import TransformFactory
 
 _MONITORED_EPISODES = 500
-_LearnerFactory = Annotated[Callable[[nn.Module, Lessons], Learner], Kind("learner"), Sense("of a data set")]
+_LearnerFactory = Annotated[
+    Callable[[nn.Module, TrainingSet], Learner], Kind("learner"), Sense("of a data set")
+]
 
 
 @register("experiment", "gscan")
@@ -62,6 +65,8 @@ class GscanExperiment(Experiment):
             there to look at, never to choose a checkpoint by.
     """
 
+    defers_inputs = True
+
     def __init__(
         self,
         context: Context,
@@ -77,10 +82,7 @@ class GscanExperiment(Experiment):
         self._seed, self._source, self._learner = context.seed, data(context.seed), learner
         self._transforms = [transform() for transform in transforms]
         self._episodes, self._length_bins = episodes, sorted(length_bins)
-        self._followed = followed
-        # A run of the first release has only its old digest to tell changed data by.
-        opened_as_trained = context.spec is not None and context.inherited is None
-        self._unchecked = context.spec if opened_as_trained and "data" not in (context.spec or ()) else None
+        self._followed, self._check_inputs = followed, context.check_inputs
         if context.spec is None:
             for name in ("train", *(followed or ())):
                 self.dataset.split(name)
@@ -94,10 +96,8 @@ class GscanExperiment(Experiment):
     @cached_property
     def dataset(self) -> Dataset:
         """The run's data, before any transform."""
-        dataset = self._source.load()
-        if self._unchecked and self._unchecked.get("training_data") not in (None, _training_digest(dataset)):
-            say(f"warning: {dataset.origin} has changed since this run was trained")
-        return dataset
+        self._check_inputs()
+        return self._source.load()
 
     @cached_property
     def _training(self) -> Dataset:
@@ -115,10 +115,6 @@ class GscanExperiment(Experiment):
             "data": self.dataset.digest(),
         }
 
-    def matches(self, spec: Mapping[str, Any]) -> bool:
-        """`training_data` depends on the order of a file's keys, so it counts only where there is no `data`."""
-        return super().matches({k: v for k, v in spec.items() if k != "training_data" or "data" not in spec})
-
     def inheritance(self) -> dict[str, Any]:
         return {
             "lexicon": self.lexicon.to_json(),
@@ -132,9 +128,8 @@ class GscanExperiment(Experiment):
         same = replace(theirs, words=()) == replace(self.lexicon, words=())
         return () if same else ("grounding.", "repeat.", "convolutions.")
 
-    def warnings(self) -> Sequence[str]:
-        found = [] if getattr(self._source, "trusted", False) else list(_audit.faults(self.dataset))
-        return found + list(_audit.leaks(self.dataset, self._training) if self._transforms else ())
+    def training_history(self) -> History:
+        return history_of(self.dataset, self._training).add(History(help=set(self.protocol.help)))
 
     def is_benchmark(self, splits: Collection[str]) -> bool:
         if self.dataset._is_reascan():
@@ -152,10 +147,12 @@ class GscanExperiment(Experiment):
 
     @staticmethod
     def metric_names(settings: Mapping[str, Any]) -> Collection[str]:
-        return ("accuracy", "grounding")
+        return ("accuracy", "grounding", "seen", "unseen_accuracy")
 
     def learner(self, steps: int) -> Learner:
-        return self._learner(self.model, self.protocol.lessons(self._training, self._training.split("train")))
+        return self._learner(
+            self.model, self.protocol.training_set(self._training, self._training.split("train"))
+        )
 
     def monitor(self) -> dict[str, float]:
         dataset = self._training
@@ -230,28 +227,41 @@ class GscanExperiment(Experiment):
         }
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
-        dataset, splits = self._select(selection or Selection())
+        selection = selection or Selection()
+        dataset, splits = self._select(selection)
+        follows_rules = selection.data is None and self._source.trusted
         metrics, outcomes = {}, {}
+
+        def scored(name: str, split: Split, correct: np.ndarray, breakdown: bool) -> dict[str, Any]:
+            return score_examples(
+                correct,
+                dataset,
+                name,
+                split,
+                self.history,
+                breakdown,
+                actions="greedy",
+                help=self.protocol.help,
+                wrong_answers=0 if follows_rules else _audit.wrong_answers(dataset, split),
+            )
+
         with Progress("scoring", sum(map(len, splits.values())), "episodes") as progress:
             for name, split in splits.items():
                 attempts = self.protocol.play(dataset, split)
-                outcomes[name] = correct = attempts.answers.match(dataset, split)
-                metrics[name] = score(correct)
+                outcomes[name] = attempts.answers.match(dataset, split)
+                metrics[name] = scored(name, split, outcomes[name], breakdown)
                 if (known := split.target >= 0).any():
-                    metrics[name]["grounding"] = float(
-                        (attempts.objects.argmax(1) == split.target)[known].mean()
-                    )
-                if breakdown:
-                    groups = example_groups(dataset, split).items()
-                    metrics[name]["by"] = {label: score_groups(correct, group) for label, group in groups}
+                    grounded = attempts.objects.argmax(1) == split.target
+                    metrics[name]["grounding"] = float(grounded[known].mean())
                 progress.update(sum(map(len, outcomes.values())))
         pooled = [name for name in ("test", "target_lengths") if name in splits]
         if pooled and self._length_bins:
             correct = np.concatenate([outcomes[name] for name in pooled])
-            lengths = np.concatenate([dataset.lengths(splits[name]) for name in pooled])
+            examples = Split.join([splits[name] for name in pooled])
+            lengths = dataset.lengths(examples)
             for name, (low, high) in _length_bins(self._length_bins).items():
                 if (inside := (lengths >= low) & (lengths < high)).any():
-                    metrics[name] = score(correct[inside])
+                    metrics[name] = scored(name, examples[inside], correct[inside], False)
         return metrics
 
     def split_labels(self, selection: Selection | None = None) -> dict[str, str]:

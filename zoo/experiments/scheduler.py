@@ -1,5 +1,6 @@
 """Runs a study's jobs, each in a process of its own, on this machine or on a Ray cluster."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from zoo._progress import Progress, say
 from zoo._storage import user_path, write_text
 from zoo.config import Config
+from zoo.config._trust import trusting
 from zoo.errors import ConfigError
 from zoo.experiments import _signals
 from zoo.experiments._cluster import Cluster
@@ -31,6 +33,7 @@ def run_study(
     workers: int | None = None,
     only: Sequence[str] = (),
     ray: str | None = None,
+    trust_code: bool = False,
 ) -> dict[Job, str]:
     """Run what is not finished yet, and return the last words of each run that failed.
 
@@ -41,25 +44,22 @@ def run_study(
         raise ConfigError(
             f"the study has no condition {min(unknown)!r}; it has {', '.join(study.conditions)}"
         )
-    with exclusive(root), _signals.handling(_signals.stop, signal.SIGTERM):
+    with trusting(trust_code), exclusive(root), _signals.handling(_signals.stop, signal.SIGTERM):
         configs = study.check(root)
-        for name, config in configs.items():
-            for warning in config.warnings:
-                say(f"warning: {name}: {warning}")
         study = study._with_names_checked(configs)
         study.save(root)
         wanted = [job for job in study.jobs() if not only or job.condition in only]
-        jobs = [job for job in wanted if not RunFolder(job.folder(root)).results.exists()]
+        jobs = [job for job in wanted if RunFolder(job.folder(root)).finished(steps=0) is None]
         say(f"{study.title}: {len(wanted) - len(jobs)} of {len(wanted)} runs are finished")
         if not jobs:
             return {}
         threads = max(configs[job.condition].root.factory()().threads for job in jobs)
         if ray is None:
-            processes = _Processes()
+            processes = _Processes(trust_code)
             return _drive(
                 jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop
             )
-        with Cluster(ray, run_in_process) as cluster:
+        with Cluster(ray, functools.partial(run_in_process, trust_code=trust_code)) as cluster:
             for config in configs.values():
                 cluster.check(config.root.factory()().device)
             # Ray queues what it cannot place, and an autoscaler adds workers for that queue.
@@ -100,7 +100,8 @@ def _drive(
 class _Processes:
     """A run that leaves the choice of GPU open gets the one with the fewest runs."""
 
-    def __init__(self) -> None:
+    def __init__(self, trust_code: bool = False) -> None:
+        self._trust_code = trust_code
         self._stopping, self._lock = threading.Event(), threading.Lock()
         self._runs = dict.fromkeys(gpus(), 0)
 
@@ -108,12 +109,12 @@ class _Processes:
         settings = config.root.factory()()
         arguments = (config.text(), settings.threads, folder, self._stopping)
         if not self._runs or settings.device not in ("auto", "cuda"):
-            return run_in_process(*arguments)
+            return run_in_process(*arguments, trust_code=self._trust_code)
         with self._lock:
             gpu = min(self._runs, key=self._runs.__getitem__)
             self._runs[gpu] += 1
         try:
-            return run_in_process(*arguments, gpu)
+            return run_in_process(*arguments, gpu, trust_code=self._trust_code)
         finally:
             with self._lock:
                 self._runs[gpu] -= 1
@@ -123,7 +124,12 @@ class _Processes:
 
 
 def run_in_process(
-    config: str, threads: int, folder: Path, stopping: threading.Event, gpu: str | None = None
+    config: str,
+    threads: int,
+    folder: Path,
+    stopping: threading.Event,
+    gpu: str | None = None,
+    trust_code: bool = False,
 ) -> str | None:
     """Run a config's text, with its output in the folder's `log.txt`. Returns why it failed, if it did."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -134,6 +140,7 @@ def run_in_process(
     with tempfile.TemporaryDirectory() as scratch, log.open("ab") as output:
         write_text(file := Path(scratch, "run.gin"), config)
         command = [sys.executable, "-m", "zoo.experiments._child", "--gin", str(file), "--out", str(folder)]
+        command += ["--trust-code"] * trust_code
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment
         )

@@ -30,7 +30,7 @@ class RunSettings:
         steps: The budget: updates on a data set, or frames in a world.
         seed: Seeds the weights, the batches, the episodes and generated data.
         device: A torch device, or `'auto'` for a GPU if there is one.
-        threads: The cores that the run computes with. Unless it is set, `zoo run` gives an agent all of them.
+        threads: The threads that torch computes with. Another number may round differently, and so give other results.
         checkpoint_seconds: The time between checkpoints.
         evaluations: The number of points on the accuracy curve.
         quoted: Names published figures, to print beside the run's own.
@@ -99,6 +99,10 @@ def _record_differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> 
         if old and new and name not in ignored
     ]
     found += [f"the content of {name} differs" for name in ignored if len({i.get(name) for i in inputs}) > 1]
+    code = [record.get("code", {}) for record in (first, second)]
+    found += [
+        f"the code of {name} differs" for name in code[0] if code[1].get(name, code[0][name]) != code[0][name]
+    ]
     if first.get("extended_from") != second.get("extended_from"):
         found.append("one was extended from a smaller budget")
     return found

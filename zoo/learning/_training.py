@@ -1,6 +1,5 @@
 """Runs a tianshou trainer a few updates at a time, and averages what it logs."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -40,10 +39,7 @@ class MeanLogger(LazyLogger):
 
 
 class Training:
-    """`params` makes the trainer's parameters. `before(step)` precedes each collection of so many `frames`.
-
-    The collector gathers one of `shares` equal parts of those frames.
-    """
+    """`params` makes the trainer's parameters. `before(step)` precedes each collection of so many `frames`."""
 
     def __init__(
         self,
@@ -52,14 +48,12 @@ class Training:
         collector: Any,
         frames: int,
         before: Callable[[int], None],
-        shares: int = 1,
     ) -> None:
-        self._shares = shares
         self._logger, self._frames, self._before, self._started = MeanLogger(), frames, before, False
         self.trainer = algorithm.create_trainer(
             params(
                 training_collector=collector,
-                collection_step_num_env_steps=frames // shares,
+                collection_step_num_env_steps=frames,
                 training_fn=self._before_collecting,
                 logger=self._logger,
                 verbose=False,
@@ -71,9 +65,9 @@ class Training:
         """One epoch of tianshou's, which takes whole updates."""
         if not self._started:
             self._before(start)
-            self.trainer.reset()
+            self.trainer.reset(reset_collector_buffers=False)
             self._started = True
-        self._step, self.trainer.params.epoch_num_steps = start, math.ceil((stop - start) / self._shares)
+        self._step, self.trainer.params.epoch_num_steps = start, stop - start
         self.trainer.execute_epoch()
         return self._logger.means()
 

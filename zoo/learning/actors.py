@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from registry import Kind, Natural, Range, register
-from zoo.learning._arena import Arena
+from zoo.models.agent import Agent
+from zoo.worlds.base import Spaces, World
 
-__all__ = ["Actors", "ActorsFactory", "Arena", "LocalActors", "RayActors"]
+
+class Arena(NamedTuple):
+    """The factories of worlds and agents that a learner is given. They can be pickled for other processes."""
+
+    world: Callable[[int], World]  # Takes the number of episodes, and draws training instructions only.
+    agent: Callable[[Spaces], Agent]
+    steps: int  # The whole run's budget.
+    merge: Callable[[Any], object] | None = None  # Takes what a world in another process has `recorded()`.
 
 
 class Actors:
@@ -22,9 +30,7 @@ ActorsFactory = Annotated[Callable[[], Actors], Kind("actors")]
 
 @register("actors", "local")
 class LocalActors(Actors):
-    """Acts in the learner's process, with no policy lag. `run.threads` splits the episodes among copies of it."""
-
-    uses_cores = True  # So a run of its own takes every core, unless `run.threads` is set.
+    """Acts in the learner's process, with no policy lag."""
 
     def collector(self, policy: Any, arena: Arena, envs: int, unroll: int) -> Any:
         from zoo.learning.onpolicy.collector import UnrollCollector

@@ -22,8 +22,8 @@ from zoo.worlds.base import EXPERT, World
 
 def classify(agent: Agent, world: World, rows: np.ndarray) -> tuple[Tensor, Tensor]:
     """The logits for episodes that have just begun, and the true sides."""
-    percept = agent.perceive(world, rows, np.zeros(len(rows)), np.ones(len(rows), dtype=bool))
-    logits = agent.step(percept, agent.initial_state(len(rows))).logits
+    observation = agent.perceive(world, rows, np.zeros(len(rows)), np.ones(len(rows), dtype=bool))
+    logits = agent.step(observation, agent.initial_state(len(rows))).logits
     return logits, torch.from_numpy(world.sides(rows)).to(logits.device)
 
 
@@ -69,12 +69,12 @@ class FirstFrame(Learner):
         for step in range(start, stop, self.steps_per_update):
             world.set_progress(step / self._budget)
             world.reset(world.rows)
-            with penalties(agent) as charges, losses.watching() as outputs:
+            with penalties(agent) as regularization, losses.watching() as outputs:
                 loss = cross_entropy(*classify(agent, world, world.rows))
             labels = {name: label(world, world.rows) for name, label in losses.labelers.items()}
             on_device = {name: torch.tensor(array).to(loss.device) for name, array in labels.items()}
             terms = losses.terms(Update(outputs), on_device)
-            self._optimizer.step(sum(charges + losses.weighted(terms), loss))
+            self._optimizer.step(sum(regularization + losses.weighted(terms), loss))
             records.append(torch.stack([loss, *terms.values()]).detach())
         return dict(zip(["loss", *terms], torch.stack(records).mean(0).tolist(), strict=True))
 

@@ -8,16 +8,16 @@ from registry import Fraction, Kind, NonNegative, Positive, register
 from zoo.worlds.base import EXPERT
 
 
-class Help(NamedTuple):
-    weight: float = 0.0  # Of the loss for not doing what the expert would.
+class GuidanceWeights(NamedTuple):
+    cloning: float = 0.0  # Of the loss for not doing what the expert would.
     drive: float = 0.0  # The chance that the expert picks the action.
-    point: float = 0.0  # The weight of the loss for not looking where the expert points.
+    pointing: float = 0.0  # Of the loss for not looking where the expert points.
 
 
 class Guidance:
     """Built with no arguments. Says how much help there is at a fraction `progress` of the run."""
 
-    def __call__(self, progress: float) -> Help:
+    def __call__(self, progress: float) -> GuidanceWeights:
         raise NotImplementedError
 
 
@@ -30,8 +30,8 @@ class NoGuidance(Guidance):
 
     lacks = (EXPERT,)
 
-    def __call__(self, progress: float) -> Help:
-        return Help()
+    def __call__(self, progress: float) -> GuidanceWeights:
+        return GuidanceWeights()
 
 
 @register("guidance", "expert")
@@ -57,7 +57,9 @@ class ExpertGuidance(Guidance):
     point: NonNegative = 0.0
     keep_pointing: bool = False
 
-    def __call__(self, progress: float) -> Help:
+    def __call__(self, progress: float) -> GuidanceWeights:
         left = 1.0 if self.until is None else max(0.0, 1 - progress / self.until)
         drive = self.drive * max(0.0, 1 - progress / self.drive_until)
-        return Help(self.weight * left, drive, self.point if self.keep_pointing else self.point * left)
+        return GuidanceWeights(
+            self.weight * left, drive, self.point if self.keep_pointing else self.point * left
+        )

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from zoo.components.regularizers import penalties
 from zoo.learning.vector import WorldVectorEnv, _Ids
-from zoo.models.agent import Agent, Percept
+from zoo.models.agent import Agent, Observation
 from zoo.worlds.base import World
 
 
@@ -43,7 +43,7 @@ class Actor(nn.Module):
     def _last_step(self, obs: Batch) -> tuple[Tensor, Tensor]:
         agent, count = self.agent, len(obs.image)
         if "start" in obs:
-            fields = [obs[name].swapaxes(0, 1) for name in Percept._fields]
+            fields = [obs[name].swapaxes(0, 1) for name in Observation._fields]
         else:
             fields = [
                 obs.image[None],
@@ -51,8 +51,8 @@ class Actor(nn.Module):
                 np.zeros((1, count), np.float32),
                 np.ones((1, count), bool),
             ]
-        percept = Percept(*(torch.as_tensor(field).to(agent.device) for field in fields))
-        logits, values, _ = agent(percept, agent.initial_state(count))
+        observation = Observation(*(torch.as_tensor(field).to(agent.device) for field in fields))
+        logits, values, _ = agent(observation, agent.initial_state(count))
         return logits[-1], values[-1]
 
 
@@ -103,7 +103,7 @@ class StackedFrames(WorldVectorEnv):
     def _push(self, rows: np.ndarray, obs: Batch, reward: np.ndarray, start: bool) -> Batch:
         stacks = {}
         for name, now in zip(
-            Percept._fields, (obs.image, obs.instruction, reward, np.full(len(rows), start)), strict=True
+            Observation._fields, (obs.image, obs.instruction, reward, np.full(len(rows), start)), strict=True
         ):
             if name not in self._history:
                 self._history[name] = np.zeros((self.env_num, self._length, *now.shape[1:]), now.dtype)

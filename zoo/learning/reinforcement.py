@@ -7,14 +7,14 @@ from typing import Any
 
 from registry import ConfigError, Count, Fraction, NonNegative, Positive, register
 from zoo.learning._limits import check_frames
-from zoo.learning._replicas import Replicas, replica_count
 from zoo.learning.actors import ActorsFactory, Arena, LocalActors
 from zoo.learning.base import Learner
 from zoo.learning.guidance import GuidanceFactory, NoGuidance
 from zoo.learning.losses._group import LossGroup
 from zoo.learning.losses.base import LossFactory
+from zoo.learning.losses.cloning import Cloning
 from zoo.learning.losses.pointing import Pointing
-from zoo.learning.optimizers import Adam, Optimizer, OptimizerFactory
+from zoo.learning.optimizers import Adam, OptimizerFactory
 from zoo.models.agent import Agent
 
 
@@ -109,55 +109,37 @@ class _OnPolicy(_PolicyGradient):
 
     def _start(self, agent: Agent, arena: Arena) -> None:
         self._guide, losses = self.guidance(), [loss(agent) for loss in self.auxiliary_losses]
-        if self._guide(0).point:
-            Pointing(agent)  # Refuses an agent that cannot be taught where to look, before the run begins.
-            if any(isinstance(loss, Pointing) for loss in losses):
-                raise ConfigError("the guidance already points; drop @loss.pointing, or set its point to 0")
-        self._losses = LossGroup(agent, losses)
+        self._points = any(self._guide(percent / 100).pointing for percent in range(101))
+        if self._points and any(isinstance(loss, Pointing) for loss in losses):
+            raise ConfigError("the guidance already points; drop @loss.pointing, or set its point to 0")
+        self._losses = LossGroup(agent, [Cloning(), *([Pointing(agent)] if self._points else []), *losses])
 
         from tianshou.trainer import OnPolicyTrainerParams
 
         from zoo.learning._training import Training
-        from zoo.learning.onpolicy.algorithms import Objective
         from zoo.learning.onpolicy.policy import AgentPolicy
 
         policy = AgentPolicy(agent)
-        weights = self.policy_weight, self.value_weight, self.entropy_weight
-        objective = Objective(self.discount, self.trace_decay, *weights)
-        self.algorithm = self._algorithm(policy, self.optimizer(self._losses.parameters()), objective)
-        self.algorithm.losses = self._losses
-        actors = self.actors()
-        # A subclass may update its own way.
-        forks = type(self) in (VTrace, PPO) and type(actors) is LocalActors
-        count = replica_count(getattr(arena, "threads", 1), self.envs, agent.device) if forks else 1
-        self.collector = actors.collector(policy, arena, self.envs // count, self.unroll)
-        self.collector.labelers = self._losses.labelers
+        self.algorithm = self._algorithm()(
+            policy, self.optimizer(self._losses.parameters()), self._losses, self
+        )
+        self.collector = self.actors().collector(policy, arena, self.envs, self.unroll)
         params = functools.partial(OnPolicyTrainerParams, batch_size=None)
         self._training = Training(
-            self.algorithm, params, self.collector, self.steps_per_update, self._schedule, count
-        )
-        parameters = self._losses.parameters()
-        self._replicas = (
-            Replicas(count, self._training.run, self.algorithm, parameters) if count > 1 else None
+            self.algorithm, params, self.collector, self.steps_per_update, self._schedule
         )
 
-    def train(self, start: int, stop: int) -> dict[str, float]:
-        return self._replicas.train(start, stop) if self._replicas else super().train(start, stop)
-
-    def _helper_seconds(self) -> float:
-        return self._replicas.cpu_seconds if self._replicas else 0.0
-
-    def close(self) -> None:
-        if self._replicas:
-            self._replicas.close()
-        super().close()
-
-    def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
+    def _algorithm(self) -> type:
         raise NotImplementedError
 
     def _schedule(self, step: int) -> None:
-        self.collector.progress = step / self._budget
-        self.collector.help = self.algorithm.help = self._guide(step / self._budget)
+        weights = self._guide(progress := step / self._budget)
+        self._losses.set_weight(Cloning.name, weights.cloning)
+        if self._points:
+            self._losses.set_weight(Pointing.name, weights.pointing)
+        self.collector.schedule = self.collector.schedule._replace(
+            progress=progress, drive=weights.drive, labelers=self._losses.labelers
+        )
         self.algorithm.rate_scale = self._cooled(step)
 
     def state_dict(self) -> dict[str, Any]:
@@ -181,14 +163,10 @@ class VTrace(_OnPolicy):
     rho_clip: Positive = 1.0
     trace_clip: Positive = 1.0
 
-    def _start(self, agent: Agent, arena: Arena) -> None:
-        super()._start(agent, arena)
-        self.collector.keeps_features = True
+    def _algorithm(self) -> type:
+        from zoo.learning.onpolicy.impala import Impala
 
-    def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
-        from zoo.learning.onpolicy.algorithms import VTraceAlgorithm
-
-        return VTraceAlgorithm(policy, optimizer, objective, self.rho_clip, self.trace_clip)
+        return Impala
 
 
 @register("learner", "ppo")
@@ -207,7 +185,7 @@ class PPO(_OnPolicy):
     epochs: Count = 2
     minibatches: Count = 2
 
-    def _algorithm(self, policy: Any, optimizer: Optimizer, objective: Any) -> Any:
-        from zoo.learning.onpolicy.algorithms import PPOAlgorithm
+    def _algorithm(self) -> type:
+        from zoo.learning.onpolicy.ppo import RecurrentPPO
 
-        return PPOAlgorithm(policy, optimizer, objective, self.clip, self.epochs, self.minibatches)
+        return RecurrentPPO

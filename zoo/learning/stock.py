@@ -31,8 +31,9 @@ class _Stock(_Reinforcement):
         check_frames(agent, 2 * frames * self._capacity(), "the buffer")
 
         from tianshou.algorithm.optim import TorchOptimizerFactory
-        from tianshou.data import Collector, VectorReplayBuffer
+        from tianshou.data import Collector
 
+        from zoo.learning._buffer import Buffer
         from zoo.learning._training import Training
         from zoo.learning.networks import StackedFrames
 
@@ -41,7 +42,7 @@ class _Stock(_Reinforcement):
         self.algorithm, params = self._algorithm(
             agent, env.action_space[0], TorchOptimizerFactory(self._torch_optimizer)
         )
-        buffer = VectorReplayBuffer(self._capacity(), self.envs)
+        buffer = Buffer(self._capacity(), self.envs)
         self.collector = Collector(self.algorithm, env, buffer, exploration_noise=True)
         self._training = Training(
             self.algorithm, params, self.collector, self.steps_per_update, self._schedule
@@ -156,7 +157,7 @@ class TianshouPPO(TianshouA2C):
 class TianshouDQN(_Stock):
     """Tianshou's double DQN with n-step returns. It needs `head.dueling`, and cannot train a memory.
 
-    A checkpoint holds no replay buffer, so a resumed run fills a new one.
+    A checkpoint holds the replay buffer.
 
     Args:
         buffer_size: The latest steps that the replay buffer holds.
@@ -206,3 +207,14 @@ class TianshouDQN(_Stock):
         super()._schedule(step)
         left = max(0.0, 1 - step / self._budget / self.explore_until)
         self.algorithm.policy.set_eps_training(self.epsilon + left * (1 - self.epsilon))
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {
+            "buffer": self.collector.buffer.state_dict(),
+            "steps": self.algorithm._iter,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.algorithm._iter = state.get("steps", 0)  # It times the copies to the target network.
+        self.collector.buffer.load_state_dict(state.get("buffer", []))

@@ -16,26 +16,15 @@ from zoo.learning.losses.base import LossFactory, Update
 from zoo.learning.optimizers import Adam, OptimizerFactory
 from zoo.learning.samplers import Draw, SamplerFactory, Uniform
 
-_WHOLE_ANSWERS = "lessons that are whole answers"
+_WHOLE_ANSWERS = "a training set of whole answers"
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """A training set: what a sampler may balance, and the model's loss on any of its rows."""
 
     labels: np.ndarray  # [rows, labels]
     loss: Callable[[Draw], Tensor]
-
-
-class _Answers(Lessons):
-    """Lessons whose rows are whole answers. Not a third field, as callers may unpack the two."""
-
-    lengths: np.ndarray  # [rows]
-
-
-def _answers(labels: np.ndarray, loss: Callable[[Draw], Tensor], lengths: np.ndarray) -> Lessons:
-    lessons = _Answers(labels, loss)
-    lessons.lengths = lengths
-    return lessons
+    lengths: np.ndarray | None = None  # [rows], where the rows are whole answers
 
 
 @register("learner", "supervised")
@@ -54,7 +43,7 @@ class Supervised(Learner):
     def __init__(
         self,
         model: nn.Module,
-        lessons: Lessons,
+        training_set: TrainingSet,
         *,
         batch_size: Annotated[int, Range(1, MAX_BATCH)] = 256,
         optimizer: OptimizerFactory = Adam,
@@ -62,22 +51,22 @@ class Supervised(Learner):
         auxiliary_losses: Sequence[LossFactory] = (),
         short_first: Annotated[Natural, Needs(_WHOLE_ANSWERS)] = 0,
     ) -> None:
-        if not isinstance(lessons, Lessons):
+        if not isinstance(training_set, TrainingSet):
             raise ConfigError("learner.supervised needs a data set, and this experiment has a world")
-        self._model, self._loss, self._batch_size = model, lessons.loss, batch_size
+        self._model, self._loss, self._batch_size = model, training_set.loss, batch_size
         self._losses = LossGroup(model, [loss(model) for loss in auxiliary_losses])
         if self._losses.labelers:
             raise ConfigError(f"{min(self._losses.labelers)} takes its labels from a world, not a data set")
         self._optimizer = optimizer(self._losses.parameters())
-        self._sampler = sampler(lessons.labels)
+        self._sampler = sampler(training_set.labels)
         self._short_first = short_first
         if short_first:
-            if not isinstance(lessons, _Answers):
+            if training_set.lengths is None:
                 raise ConfigError(
                     "learner.supervised.short_first needs protocol.sequence or protocol.stepwise"
                 )
-            self._short = np.flatnonzero(lessons.lengths <= np.quantile(lessons.lengths, 0.25))
-            self._short_sampler = sampler(lessons.labels[self._short])
+            self._short = np.flatnonzero(training_set.lengths <= np.quantile(training_set.lengths, 0.25))
+            self._short_sampler = sampler(training_set.labels[self._short])
 
     def _draw(self, update: int) -> Draw:
         if update >= self._short_first:
@@ -88,11 +77,11 @@ class Supervised(Learner):
     def train(self, start: int, stop: int) -> dict[str, float]:
         self._model.train()
         records = []
-        with penalties(self._model) as charges, self._losses.watching() as outputs:
+        with penalties(self._model) as regularization, self._losses.watching() as outputs:
             for update in range(start, stop):
-                charges.clear()
+                regularization.clear()
                 loss = self._loss(self._draw(update))
-                regularized, terms = sum(charges, loss), self._losses.terms(Update(outputs), {})
+                regularized, terms = sum(regularization, loss), self._losses.terms(Update(outputs), {})
                 self._optimizer.step(sum(self._losses.weighted(terms), regularized))
                 terms = {"loss": loss, "penalty": regularized - loss, **terms}
                 records.append(torch.stack(list(terms.values())).detach())

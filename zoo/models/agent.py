@@ -9,10 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from registry import Kind, register
-from zoo.components._fast_paths import hooked, offers, runs_as
-from zoo.components._frames import encode_frames
+from zoo.components._fast_paths import hooked, is_concrete, offers, runs_as
 from zoo.components._instructions import read_instructions, remembering
-from zoo.components._released import as_rows, features
 from zoo.components.fusion import Concatenation, FusionFactory
 from zoo.components.heads import ActorCritic, HeadFactory
 from zoo.components.language import LanguageFactory, WordLSTM
@@ -24,7 +22,7 @@ from zoo.models._interfaces import having
 from zoo.worlds.base import Spaces, World
 
 
-class Percept(NamedTuple):
+class Observation(NamedTuple):
     """An observation: all that the agent is given. Fields start with `[time, batch]`, or `[batch]` for a step."""
 
     image: Tensor  # Pixels, or tile ids if the vision takes them.
@@ -90,13 +88,13 @@ class Agent(nn.Module):
     def initial_state(self, batch: int) -> Tensor:
         return torch.zeros(batch, self.memory.state_size, device=self.device)
 
-    def forward(self, percept: Percept, state: Tensor) -> Decision:
+    def forward(self, observation: Observation, state: Tensor) -> Decision:
         """Unroll over `[time, batch]`."""
-        x = self._fuse(percept.image.flatten(0, 1), percept.instruction.flatten(0, 1))
-        x = self.fusion_regularizer(x).unflatten(0, percept.start.shape)
+        x = self._fuse(observation.image.flatten(0, 1), observation.instruction.flatten(0, 1))
+        x = self.fusion_regularizer(x).unflatten(0, observation.start.shape)
         if self.previous_reward:
-            x = torch.cat([x, percept.reward.unsqueeze(-1)], dim=-1)
-        x, state = self.memory(x, state, percept.start)
+            x = torch.cat([x, observation.reward.unsqueeze(-1)], dim=-1)
+        x, state = self.memory(x, state, observation.start)
         logits, value = self.head(self.memory_regularizer(x))
         return Decision(logits, value, state)
 
@@ -105,24 +103,31 @@ class Agent(nn.Module):
         vision: Any = self.vision
         fusion: Any = self.fusion
         tiled = images.dim() == 3 and offers(vision, "shared_rows")
-        seen = vision.shared_rows(images) if tiled else as_rows(encode_frames(vision, images))
-        seen = _regularized(seen, self.vision_regularizer)
-        asked = _regularized(read_instructions(self.language, instructions), self.language_regularizer)
+        image_features = vision.shared_rows(images) if tiled else SharedRows(vision(images))
+        image_features = _regularized(image_features, self.vision_regularizer)
+        if self.spaces.spare_words and is_concrete(instructions):
+            longest = int(instructions.any(0).sum())
+            instructions = instructions[:, : max(longest, self.spaces.usual_length)]
+        language_features = _regularized(
+            read_instructions(self.language, instructions), self.language_regularizer
+        )
         if offers(fusion, "from_shared_rows"):
-            return fusion.from_shared_rows(seen, asked)
-        return fusion(features(seen.dense()), features(asked.dense()))
+            return fusion.from_shared_rows(image_features, language_features)
+        return fusion(image_features.dense(), language_features.dense())
 
-    def step(self, percept: Percept, state: Tensor) -> Decision:
+    def step(self, observation: Observation, state: Tensor) -> Decision:
         """One step of `[batch]`."""
-        logits, value, state = self(Percept(*(field.to(state.device)[None] for field in percept)), state)
+        logits, value, state = self(
+            Observation(*(field.to(state.device)[None] for field in observation)), state
+        )
         return Decision(logits[0], value[0], state)
 
-    def perceive(self, world: World, rows: np.ndarray, reward: np.ndarray, start: np.ndarray) -> Percept:
+    def perceive(self, world: World, rows: np.ndarray, reward: np.ndarray, start: np.ndarray) -> Observation:
         """What a world shows now, in the cheapest form that this agent takes."""
         tiled = getattr(self.vision, "takes_tiles", False) and not hooked(self.vision)
         image = world.tiles(rows) if tiled else world.images(rows)
         arrays = (image, world.instructions(rows), (reward * ~start).astype(np.float32), start.copy())
-        return Percept(*map(torch.from_numpy, arrays))
+        return Observation(*map(torch.from_numpy, arrays))
 
     @contextlib.contextmanager
     def acting(self) -> Iterator[None]:

@@ -8,8 +8,8 @@ from torch.nn.functional import embedding, linear
 
 from registry import ConfigError, Count, Fraction, register
 from zoo.components._dropout import QuickDropout
-from zoo.components._gru import unroll_gru
-from zoo.components._sparse_convolutions import convolve
+from zoo.models._gradients.gru import unroll_gru
+from zoo.models._gradients.sparse_convolutions import convolve
 from zoo.models.seq2seq import AGENT_CHANNELS, END
 
 _LAYERS = 2

@@ -8,12 +8,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from registry import ConfigError, Count, Fraction, register
-from zoo.components._attending_decoder import AttendingDecoder
 from zoo.components._dropout import QuickDropout
 from zoo.components._fast_paths import runs_as
-from zoo.components._lstm import read_both_ways
-from zoo.components._sparse_convolutions import convolve, fits_kernels
 from zoo.components.command import MASKED
+from zoo.models._gradients import fits_kernels
+from zoo.models._gradients.attending_decoder import AttendingDecoder
+from zoo.models._gradients.lstm import read_both_ways
+from zoo.models._gradients.sparse_convolutions import convolve
 from zoo.worlds.gscan.rules import TOKENS
 
 END, START, PADDING = range(len(TOKENS), len(TOKENS) + 3)

@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import matplotlib
@@ -54,6 +55,12 @@ def _finish(figure: Figure, format: _Format) -> bytes:
         content, format=format, dpi=110, metadata={"Software" if format == "png" else "CreationDate": None}
     )
     return content.getvalue()
+
+
+def is_our_pdf(path: Path) -> bool:
+    """Matplotlib dates a file unless it is told not to, as it is here."""
+    content = path.read_bytes()
+    return b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
 
 
 def bar_chart(scores: Scores, format: _Format = "png") -> bytes:

@@ -4,7 +4,7 @@ import html
 import re
 
 from zoo._csv import csv_text
-from zoo.reports.tables import Sheet
+from zoo.reports.tables import NOTES, Sheet
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -21,7 +21,7 @@ _LATEX = {
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*\[\]|&]|<(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]|&~$]|<(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def markdown(sheet: Sheet) -> str:
@@ -35,7 +35,8 @@ def latex(sheet: Sheet) -> str:
     escape = str.maketrans(_LATEX)
     header, *body = (" & ".join(cell.translate(escape) for cell in row) + r" \\" for row in sheet.rows)
     caption = f"{sheet.title}. {sheet.note}".translate(escape)
-    opening = rf"\begin{{tabular}}{{l{'r' * (len(sheet.rows[0]) - 1)}}}"
+    alignment = "".join(r"p{0.3\linewidth}" if name == NOTES else "r" for name in sheet.rows[0][1:])
+    opening = rf"\begin{{tabular}}{{l{alignment}}}"
     lines = [
         r"\begin{table}",
         r"\centering",

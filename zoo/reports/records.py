@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from zoo._outputs import require_replaceable, starts_with
 from zoo._storage import write_text
 from zoo.errors import ZooError
 from zoo.experiments.folder import read_results
@@ -20,9 +21,11 @@ def read_records(folder: Path) -> Records:
     if (folder / MANIFEST).is_file():
         study = Study.open(folder)
         runs: dict[str, list[dict[str, Any]]] = {name: [] for name in study.conditions}
-        for job in study.jobs():
+        for job in dict.fromkeys(study.jobs()):
             if (path := job.folder(folder) / "results.json").is_file():
-                runs[job.condition].append(read_results(path))
+                results = read_results(path)
+                if results["seed"] not in [run["seed"] for run in runs[job.condition]]:  # A copied folder.
+                    runs[job.condition].append(results)
         for name, found in runs.items():
             for other in found[1:]:
                 if changes := _record_differences(found[0], other):
@@ -41,6 +44,16 @@ def read_records(folder: Path) -> Records:
 
 def copy_records(folder: Path, destination: Path) -> None:
     """Copy all that a report needs, and no checkpoint or log."""
-    for pattern in (MANIFEST, "results.json", "*/seed-*/results.json"):
-        for path in folder.glob(pattern):
-            write_text(destination / path.relative_to(folder), path.read_text(encoding="utf-8-sig"))
+    copies = {
+        destination / path.relative_to(folder): path.read_text(encoding="utf-8-sig")
+        for pattern in (MANIFEST, "results.json", "*/seed-*/results.json")
+        for path in folder.glob(pattern)
+    }
+    if folder.resolve() == destination.resolve():
+        return
+    if any(destination.glob("checkpoint.pt")) or any(destination.glob("*/seed-*/checkpoint.pt")):
+        raise ZooError(f"{destination} holds other runs, whose records these would replace")
+    for path in copies:
+        require_replaceable(path, starts_with(rb'\{\s+"format": \d+,\s+"(seed|conditions|title)"'))
+    for path, text in copies.items():
+        write_text(path, text)

@@ -1,12 +1,13 @@
 """Summaries over seeds, and the test that the papers use."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
+
+_RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
@@ -15,7 +16,7 @@ class Estimate(NamedTuple):
     mean: float
     sd: float | None
     seeds: int
-    interval: tuple[float, float] | None  # 95%, from Student's t
+    interval: tuple[float, float] | None  # 95%, by the percentile bootstrap, so within the values' range
 
 
 class TTest(NamedTuple):
@@ -29,8 +30,9 @@ def estimate(values: Sequence[float]) -> Estimate:
     if count < 2:
         return Estimate(mean, None, count, None)
     sd = float(np.std(values, ddof=1))
-    reach = float(stats.t.ppf(0.975, count - 1)) * sd / math.sqrt(count)
-    return Estimate(mean, sd, count, (mean - reach, mean + reach))
+    means = np.random.default_rng(0).choice(sorted(values), (_RESAMPLES, count)).mean(1)
+    low, high = np.quantile(means, [0.025, 0.975]).clip(min(values), max(values)).tolist()
+    return Estimate(mean, sd, count, (low, high))
 
 
 def t_test(first: Sequence[float], second: Sequence[float]) -> TTest | None:

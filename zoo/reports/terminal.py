@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from zoo.reports._released import split_labels
+from zoo.experiments.notes import notes
 from zoo.reports.quoted import quote, spell
 
 _Metrics = Mapping[str, Mapping[str, Any]]
@@ -23,18 +23,25 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 def run_table(metrics: _Metrics, quoted: str | None = None, labels: Mapping[str, str] | None = None) -> str:
     """Each split's scores in percent, beside the published row."""
-    columns = list(
-        dict.fromkeys(key for scores in metrics.values() for key in scores if key not in ("episodes", "by"))
-    )
-    published, labels = quote(quoted), split_labels(metrics) if labels is None else labels
+    # A share of seen episodes that matters is in the notes.
+    hidden = ("episodes", "by", "qualifiers", "seen", "unseen_accuracy")
+    columns = list(dict.fromkeys(key for scores in metrics.values() for key in scores if key not in hidden))
+    published, labels = quote(quoted), labels or {}
     rows = [["split", "episodes", *(f"{name} %" for name in columns), "paper %" if published else ""]]
     for split, scores in metrics.items():
         letter = labels.get(split)
         ours = ["" if scores.get(name) is None else f"{100 * scores[name]:.2f}" for name in columns]
         theirs = spell(published.figures.get(split)) if published else ""
         rows.append([f"{letter} ({split})" if letter else split, f"{scores['episodes']:,}", *ours, theirs])
-    note = f'\n\npaper: "{published.label}", quoted from {published.source}' if published else ""
-    return aligned(rows) + note
+    found = [notes(scores) for scores in metrics.values()]
+    shared = [note for note in found[0] if all(note in others for others in found)] if found[1:] else []
+    own = ["; ".join(note for note in row if note not in shared) for row in found]
+    lines = zip(aligned(rows).splitlines(), ["notes" * any(own), *own], strict=True)
+    width = max(map(len, aligned(rows).splitlines()))
+    below = [f"every split: {'; '.join(shared)}"] * bool(shared)
+    below += [f'paper: "{published.label}", quoted from {published.source}'] if published else []
+    table = "\n".join(f"{line:{width}}  {note}".rstrip() for line, note in lines)
+    return "\n\n".join([table, "\n".join(below)]).rstrip()
 
 
 def breakdown_table(metrics: _Metrics) -> str:

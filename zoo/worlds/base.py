@@ -1,20 +1,21 @@
 """What an agent needs of a world: many episodes, stepped together."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 from registry import ConfigError, Kind, suggest
-from zoo._vocabulary import Vocabulary
+from zoo._vocabulary import Vocabulary, plain, tokenize
 from zoo.errors import ZooError
 from zoo.worlds.starts import FullStarts, StartsFactory
-from zoo.worlds.tasks import SPLITS, Goal, Task, Trial
+from zoo.worlds.tasks import MAX_DRAWS, SPLITS, EpisodeSpec, Goal, Task, Thing, chance
 
 OBJECT, PLACE = 1, 2  # What an expert can point at.
 EXPERT = "an expert's guidance"  # What a setting of the expert `Needs`.
+_SAMPLED = 500  # The episodes that are drawn to check a task, or to measure its level of chance.
 _Pointing = Literal["wanted", "named"]
 
 
@@ -28,14 +29,19 @@ class Spaces:
     instruction_length: int
     actions: tuple[str, ...]
     atlas: np.ndarray | None = field(default=None, compare=False, repr=False)  # [tiles, side, side, 3]
+    spare_words: int = 0  # How much of `instruction_length` is only room for a rare, long instruction.
+
+    @property
+    def usual_length(self) -> int:
+        return self.instruction_length - self.spare_words
 
     @property
     def vocabulary(self) -> int:
-        return Vocabulary(self.words)
+        return Vocabulary(self.words, self.usual_length)
 
     def encode(self, text: str) -> np.ndarray:
         """`[instruction_length]` of token ids."""
-        words = text.lower().split()
+        words = tokenize(text, self.words)
         if unknown := [word for word in dict.fromkeys(words) if word not in self.words]:
             named = " or ".join(map(repr, unknown))
             raise ZooError(f"the agent does not know the word {named}{suggest(unknown[0], self.words)}")
@@ -45,9 +51,13 @@ class Spaces:
         return np.array(ids + [0] * (self.instruction_length - len(ids)), dtype=np.int64)
 
 
+def numbered_actions(count: int) -> tuple[str, ...]:
+    return tuple(f"action {number}" for number in range(count))
+
+
 def vocabulary_of(texts: Iterable[str]) -> tuple[tuple[str, ...], int]:
     """The sorted words of some instructions, and the length of the longest."""
-    sentences = [text.lower().split() for text in texts]
+    sentences = [tokenize(text) for text in texts]
     return tuple(sorted({word for words in sentences for word in words})), max([1, *map(len, sentences)])
 
 
@@ -64,11 +74,32 @@ class Outcome(NamedTuple):
         return cls(np.zeros(count, dtype=np.float32), *np.zeros((3, count), dtype=bool))
 
 
+class Endings:
+    """How each episode ended. Until it is reset, a further step says so again, and pays nothing."""
+
+    def __init__(self, count: int) -> None:
+        self._over, self._last = np.zeros(count, dtype=bool), Outcome.blank(count)
+
+    def clear(self, rows: np.ndarray) -> None:
+        self._over[rows] = False
+
+    def hold(self, rows: np.ndarray, outcome: Outcome) -> Outcome:
+        if (over := self._over[rows]).any():
+            for now, last in zip(outcome, self._last, strict=True):
+                now[over] = last[rows[over]]
+        self._over[rows] = outcome.terminated | outcome.truncated
+        for now, last in zip(outcome[1:], self._last[1:], strict=True):
+            last[rows] = now
+        return outcome
+
+
 class World:
     """Built from `(count, split)`. Methods take the `rows` to act on, and nothing resets by itself."""
 
     spaces: Spaces
     has_expert = False
+    holds_out = "episodes"  # What `test` has that training lacks: "instructions", or only "episodes".
+    eases_starts = False  # Whether training episodes start easier than the full task.
     episodes_at_once = 250  # How many to evaluate together.
     headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
     glyphs: tuple[str, ...] = ()  # Where a shape's look follows from its place in a list, that list.
@@ -78,9 +109,9 @@ class World:
         self.count, self.split = count, split
         self.rows = np.arange(count)
         self.texts = [""] * count
-        self._meanings: list[Goal | None] = [
+        self.episode_specs: list[EpisodeSpec | None] = [
             None
-        ] * count  # What each text means, if that is known. For probes.
+        ] * count  # What each episode means and holds, if that is known.
         self.rng = random.Random(0)
 
     def seed(self, seed: int) -> None:
@@ -99,6 +130,10 @@ class World:
             raise NotImplementedError
         return _paint(self.spaces.atlas, self.tiles(rows))
 
+    def pictures(self, rows: np.ndarray) -> np.ndarray:
+        """What a person is shown of these episodes."""
+        return self.images(rows)
+
     def tiles(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, tiles down, tiles across]`: the same pictures as indices into `spaces.atlas`, if there is one."""
         raise NotImplementedError
@@ -106,6 +141,14 @@ class World:
     def instructions(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, instruction_length]` of token ids."""
         raise NotImplementedError
+
+    def text_of(self, row: int) -> str:
+        """An episode's instruction, also of a world that gives only token ids."""
+        if self.texts[row] or self.episode_specs[row]:
+            return self.texts[row]
+        return " ".join(
+            self.spaces.words[token - 1] for token in self.instructions(np.array([row]))[0] if token
+        )
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, actions]`: the actions that the scripted expert would accept. All of them means no advice."""
@@ -141,9 +184,23 @@ class World:
     def set_progress(self, progress: float) -> None:
         """A learner says what fraction of its run has passed, for a curriculum."""
 
-    def warnings(self) -> Sequence[str]:
-        """What a reader of the results should know about the training instructions."""
+    def goals(self) -> Sequence[Goal]:
+        """The instructions that later episodes are drawn from, if they are known."""
         return ()
+
+    def restrict(self, goals: Collection[Goal]) -> None:
+        """Draw later episodes from these of the `goals` alone."""
+
+    def training_texts(self) -> Collection[str]:
+        """Instructions that training gives, beyond any `goals`, as far as is known before it does."""
+        return ()
+
+    def check(self) -> None:
+        """Refuse splits that could not give a true score. A run calls this before it begins."""
+
+    def replayed(self) -> float:
+        """The share of test episodes that are found among a sample of those of training."""
+        return 0.0
 
     def close(self) -> None:
         """Release simulators."""
@@ -160,9 +217,10 @@ WorldFactory = Annotated[Callable[[int, str], World], Kind("world")]
 
 
 class TaskWorld(World):
-    """A world that stages a `Task`'s trials."""
+    """A world that stages a `Task`'s episode_specs."""
 
     has_expert = True
+    holds_out = "instructions"
 
     def __init__(
         self,
@@ -183,10 +241,13 @@ class TaskWorld(World):
         self.spaces = Spaces(*size, *vocabulary_of(goal.text for goal in self._goals), tuple(actions), atlas)
         self._encoded = {goal.text: self.spaces.encode(goal.text) for goal in self._goals}
         self._instructions = np.zeros((count, self.spaces.instruction_length), dtype=np.int64)
+        self._things = {Thing(shape, color) for shape in task.shapes for color in task.colors}
         self._asked: Goal | None = None
-        self._starts = starts()
+        self._only: set[Goal] | None = None
+        self._starts, self._endings = starts(), Endings(count)
+        self.eases_starts = not isinstance(self._starts, FullStarts)
 
-    def stage(self, row: int, trial: Trial) -> None:
+    def stage(self, row: int, episode: EpisodeSpec) -> None:
         """Lay out one episode."""
         raise NotImplementedError
 
@@ -195,17 +256,41 @@ class TaskWorld(World):
         return 1.0 if self.task.progress is None else self._starts.level(self.task.progress, self.rng)
 
     def _negated(self, rows: np.ndarray) -> np.ndarray:
-        return np.array([bool((goal := self._meanings[row]) and goal.negated) for row in rows.tolist()], bool)
+        return np.array(
+            [bool((episode := self.episode_specs[row]) and episode.goal.negated) for row in rows.tolist()],
+            bool,
+        )
 
     def reset(self, rows: np.ndarray) -> None:
+        self._endings.clear(rows)
         for row in rows.tolist():
-            if (goal := self._asked) is None:
-                trial = self.task.draw(self.split, self.rng)
-            else:
-                trial = Trial(goal, self.task.things(goal, self._goals[goal], self.rng))
-            self.texts[row], self._meanings[row] = trial.goal.text, trial.goal
-            self._instructions[row] = self._encoded[trial.goal.text]
-            self.stage(row, trial)
+            episode = self._draw(self.rng)
+            self.texts[row], self.episode_specs[row] = episode.goal.text, episode
+            self._instructions[row] = self._encoded[episode.goal.text]
+            self.stage(row, episode)
+
+    def _draw(self, rng: random.Random) -> EpisodeSpec:
+        if (goal := self._asked) is not None:
+            return EpisodeSpec(goal, self.task.things(goal, self._goals[goal], rng))
+        for _ in range(MAX_DRAWS):
+            self._require_fair(episode := self.task.draw(self.split, rng), self.split)
+            if self._only is None or episode.goal in self._only:
+                return episode
+        raise ConfigError(
+            f"the task lists {min(self._only or ()).text!r} in {self.split}, and never draws it"
+        )
+
+    def _require_fair(self, episode: EpisodeSpec, split: str) -> None:
+        """A task may draw its own episodes, so each is checked against what the task declares."""
+        if self._goals.get(episode.goal) != split:
+            raise ConfigError(f"the task draws {episode.goal.text!r} in {split}, which does not list it")
+        if split == "train" and (shown := self.task.hidden.intersection(episode.things)):
+            raise ConfigError(
+                f"the task holds out the {min(shown).name}, and shows it in training; if that is meant, give "
+                "the task seen_as_distractors=True"
+            )
+        if strange := [thing for thing in episode.things if thing not in self._things]:
+            raise ConfigError(f"the task draws a {strange[0].name}, which is not of its shapes and colors")
 
     def instructions(self, rows: np.ndarray) -> np.ndarray:
         return self._instructions[rows]
@@ -219,13 +304,17 @@ class TaskWorld(World):
 
     def ask(self, text: str) -> None:
         self.spaces.encode(text)
-        goals, text = {goal.text.lower(): goal for goal in self._goals}, " ".join(text.lower().split())
+        goals, text = {plain(goal.text): goal for goal in self._goals}, plain(text)
         if text not in goals:
             raise ZooError(f"the task has no instruction {text!r}{suggest(text, goals)}")
         self._asked = goals[text]
 
     def measures(self, returns: np.ndarray) -> dict[str, float]:
-        return self.task.measures(returns)
+        measures = self.task.measures(returns)
+        if "chance" in measures or (self.members and not self.task.focus):
+            return measures
+        rng = random.Random(0)
+        return measures | {"chance": chance([self._draw(rng) for _ in range(_SAMPLED)])}
 
     def focus(self, member: str | None) -> None:
         self.task.focus = member
@@ -233,6 +322,15 @@ class TaskWorld(World):
     def set_progress(self, progress: float) -> None:
         self.task.progress = progress
 
-    def warnings(self) -> Sequence[str]:
-        texts = sorted({goal.text for goal in self.task.withheld})
-        return [f"training leaves out what another task holds out: {'; '.join(texts)}"] if texts else []
+    def goals(self) -> Sequence[Goal]:
+        task = self.task.members[self.task.focus] if self.task.focus else self.task
+        return [goal for goal in task.goals(self.split) if self._goals.get(goal) == self.split]
+
+    def restrict(self, goals: Collection[Goal]) -> None:
+        self._only = set(goals)
+
+    def check(self) -> None:
+        rng = random.Random(0)
+        for split in SPLITS:
+            for _ in range(_SAMPLED):
+                self._require_fair(self.task.draw(split, rng), split)

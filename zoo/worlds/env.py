@@ -12,7 +12,7 @@ from gymnasium import spaces
 import registry
 from zoo.worlds.base import World
 
-Observation = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
 
 
 def _spaces_of(world: World, *, tiles: bool = False) -> tuple[spaces.Dict, spaces.Discrete]:
@@ -37,13 +37,13 @@ class WorldEnv(gymnasium.Env[Any, int]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    ) -> tuple[Arrays, dict[str, Any]]:
         super().reset(seed=seed)
         self.world.seed(int(self.np_random.integers(2**63)))
         self.world.reset(self.world.rows)
         return self._observe(), {"text": self.world.texts[0], "success": False}
 
-    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self.world.spaces.actions):
             raise ValueError(
                 f"expected an action from 0 to {len(self.world.spaces.actions) - 1}, got {action}"
@@ -69,7 +69,7 @@ class WorldEnv(gymnasium.Env[Any, int]):
     def close(self) -> None:
         self.world.close()
 
-    def _observe(self) -> Observation:
+    def _observe(self) -> Arrays:
         rows = self.world.rows
         return {"image": self.world.images(rows)[0], "instruction": self.world.instructions(rows)[0]}
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from registry import ConfigError, Fraction, Positive, register
 from registry._entries import entry_of
-from zoo.worlds.tasks import Goal, Task, TaskFactory, Thing, Trial
+from zoo._vocabulary import plain
+from zoo.worlds.tasks import MAX_DRAWS, EpisodeSpec, Goal, Task, TaskFactory, Thing, named_pairs
 
 
-class _MemberTrial(Trial):
+class _MemberEpisode(EpisodeSpec):
     member: Task
 
 
@@ -18,7 +19,7 @@ class _MemberTrial(Trial):
 class Mixture(Task):
     """Draws each episode from one of several tasks, and is scored on each of them too.
 
-    An instruction that one member holds out is withheld from the training of all the others.
+    An instruction that one member holds out is withheld from the training of all the others, and so is an object.
 
     Args:
         tasks: The members. Give two of one name different scopes.
@@ -39,9 +40,15 @@ class Mixture(Task):
         )
         self.objects = max(task.objects for task in built)
         tests = [goal for task in built for goal in task.goals("test")]
-        meanings, texts = {goal._replace(text="") for goal in tests}, {goal.text for goal in tests} - {""}
+        meanings, texts = (
+            {goal._replace(text="") for goal in tests},
+            {plain(goal.text) for goal in tests} - {""},
+        )
         trained = [goal for task in built for goal in task.goals("train")]
-        self.withheld = {goal for goal in trained if goal.text in texts or goal._replace(text="") in meanings}
+        self.withheld = {
+            goal for goal in trained if plain(goal.text) in texts or goal._replace(text="") in meanings
+        }
+        self.hidden = frozenset().union(*(task.hidden for task in built)) - named_pairs(self.goals("train"))
         for name, task in self.members.items():
             if set(task.goals("train")) <= self.withheld:
                 raise ConfigError(f"the mixture's other tasks hold out every training instruction of {name}")
@@ -54,23 +61,27 @@ class Mixture(Task):
         """How often each member is drawn now."""
         return self._weights
 
-    def draw(self, split: str, rng: random.Random) -> Trial:
+    def draw(self, split: str, rng: random.Random) -> EpisodeSpec:
         members = list(self.members.values())
         member = self.members[self.focus] if self.focus else rng.choices(members, self.weights())[0]
         member.progress = self.progress
-        while (trial := member.draw(split, rng)).goal in self.withheld and split == "train":
-            pass
-        if not isinstance(trial, _MemberTrial):
-            trial = _MemberTrial(*trial)
-            trial.member = member
-        return trial
+        for _ in range(MAX_DRAWS):
+            episode = member.draw(split, rng)
+            if split != "train" or (
+                episode.goal not in self.withheld and self.hidden.isdisjoint(episode.things)
+            ):
+                break
+        if not isinstance(episode, _MemberEpisode):
+            episode = _MemberEpisode(*episode)
+            episode.member = member
+        return episode
 
     def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
         return self._owner(goal).things(goal, split, rng)
 
-    def receptacles_in(self, trial: Trial) -> Sequence[str]:
-        member = trial.member if isinstance(trial, _MemberTrial) else self._owner(trial.goal)
-        return member.receptacles_in(trial)
+    def receptacles_in(self, episode: EpisodeSpec) -> Sequence[str]:
+        member = episode.member if isinstance(episode, _MemberEpisode) else self._owner(episode.goal)
+        return member.receptacles_in(episode)
 
     def measures(self, returns: np.ndarray) -> dict[str, float]:
         return self.members[self.focus].measures(returns) if self.focus else {}

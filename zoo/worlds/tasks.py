@@ -3,15 +3,18 @@
 import itertools
 import random
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from fractions import Fraction
 from types import MappingProxyType
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from registry import ConfigError, Kind, Range, Sense, register, suggest
+from zoo._vocabulary import plain
 from zoo.worlds import things
 
 SPLITS = ("train", "test")
+MAX_DRAWS = 100_000  # After which a search for an episode of some kind gives up.
 Verb = Literal["touch", "find", "lift", "put", "collect"]
 Receptacle = Literal["bed", "tray"]
 _SplitSeed = Annotated[int, Range(0, 2**32 - 1)] | None
@@ -20,6 +23,10 @@ _SplitSeed = Annotated[int, Range(0, 2**32 - 1)] | None
 class Thing(NamedTuple):
     shape: str
     color: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.color} {self.shape}"
 
 
 class Goal(NamedTuple):
@@ -36,11 +43,35 @@ class Goal(NamedTuple):
         return (self.shape in ("", thing.shape) and self.color in ("", thing.color)) != self.negated
 
 
-class Trial(NamedTuple):
+class EpisodeSpec(NamedTuple):
     """One episode. The world places the things at random, so their order tells nothing."""
 
     goal: Goal
     things: Sequence[Thing]
+
+
+def chance(episode_specs: Sequence[EpisodeSpec]) -> float:
+    """How often the best blind expert picks a right object. It ignores the instruction, its shape or its color."""
+
+    def right(episode: EpisodeSpec, heard: Goal) -> Fraction:
+        fitting = [thing for thing in episode.things if heard.accepts(thing)] or episode.things
+        return Fraction(sum(map(episode.goal.accepts, fitting)), len(fitting))
+
+    def blind(goal: Goal, kept: str) -> Goal:
+        """An instruction that names only one of the two is lost whole."""
+        heard = Goal("", goal.verb)
+        both = goal.shape and goal.color
+        return heard._replace(negated=goal.negated, **{kept: getattr(goal, kept)}) if kept and both else heard
+
+    totals = [
+        sum(right(episode, blind(episode.goal, kept)) for episode in episode_specs)
+        for kept in ("", "shape", "color")
+    ]
+    return float(max(totals) / len(episode_specs))
+
+
+def named_pairs(goals: Iterable[Goal]) -> set[Thing]:
+    return {Thing(goal.shape, goal.color) for goal in goals if goal.shape and goal.color}
 
 
 class Task:
@@ -48,11 +79,14 @@ class Task:
 
     Training draws a group of goals, then a goal within it, so that a small group is not swamped. An
     episode's things come from the shapes that its group names, as the paper's second footnote implies.
+
+    A pair of a color and a shape that only `test` names never appears in training, unless `seen_as_distractors`.
     """
 
     objects = 2
     headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
     receptacles: Sequence[str] = ()
+    hidden: frozenset[Thing] = frozenset()  # What training may not show.
     progress: float | None = None  # The fraction of training that has passed. None in evaluation.
     # For a task that is made of others: those by name, the one to draw from alone, and what training leaves out.
     members: Mapping[str, "Task"] = MappingProxyType({})
@@ -65,6 +99,7 @@ class Task:
         colors: Sequence[str],
         train: Iterable[Iterable[Goal]],
         test: Iterable[Goal],
+        seen_as_distractors: bool = False,
     ) -> None:
         self.shapes, self.colors = tuple(shapes), tuple(colors)
         self._groups = {"train": [goals for group in train if (goals := list(group))], "test": [list(test)]}
@@ -75,36 +110,64 @@ class Task:
             raise ConfigError(f"unknown color {unknown[0]!r}{suggest(unknown[0], things.RGB)}")
         if len(self.shapes) < 2 or not (self.colors and all(map(self.goals, SPLITS))):
             raise ConfigError("a task needs two shapes, a color, and at least one instruction in each split")
-        if shared := set(self.goals("train")) & set(self.goals("test")):
-            raise ConfigError(f"the held-out instruction {min(shared).text!r} is also a training one")
+        trained, held_out = map(self.goals, SPLITS)
+        texts = {plain(goal.text) for goal in trained} - {""}
+        if shared := [goal for goal in held_out if goal in trained or plain(goal.text) in texts]:
+            raise ConfigError(f"the held-out instruction {shared[0].text!r} is also a training one")
+        for goal in trained + held_out:
+            self._check_goal(goal)
+        if not seen_as_distractors:
+            self.hidden = frozenset(named_pairs(held_out) - named_pairs(trained))
+        if not self.receptacles:
+            self.receptacles = tuple(dict.fromkeys(g.receptacle for g in trained + held_out if g.receptacle))
         self._pools: dict[Goal, Sequence[str]] = {}
         for group in itertools.chain(*self._groups.values()):
             named = list(dict.fromkeys(goal.shape for goal in group))
             self._pools |= dict.fromkeys(group, named if len(named) > 1 and all(named) else self.shapes)
 
+    def _check_goal(self, goal: Goal) -> None:
+        known = {
+            "verb": get_args(Verb),
+            "shape": self.shapes,
+            "color": self.colors,
+            "receptacle": get_args(Receptacle),
+        }
+        for noun, names in known.items():
+            if (name := getattr(goal, noun)) not in names and (name or noun == "verb"):
+                raise ConfigError(f"{goal.text!r} has the unknown {noun} {name!r}{suggest(name, names)}")
+        if goal.verb == "put" and not goal.receptacle:
+            raise ConfigError(f"{goal.text!r} names no receptacle; give its goal receptacle='bed' or 'tray'")
+        if not (goal.shape or goal.color) and (goal.negated or type(self).things is Task.things):
+            raise ConfigError(f"{goal.text!r} names no shape or color, so it tells no object from another")
+
     def goals(self, split: str) -> list[Goal]:
         return list(dict.fromkeys(itertools.chain(*self._groups[split])))
 
-    def draw(self, split: str, rng: random.Random) -> Trial:
+    def draw(self, split: str, rng: random.Random) -> EpisodeSpec:
         goal = rng.choice(rng.choice(self._groups[split]))
-        return Trial(goal, self.things(goal, split, rng))
+        return EpisodeSpec(goal, self.things(goal, split, rng))
 
     def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
         """One thing that the goal names, and others that it does not."""
-        named = Thing(goal.shape or rng.choice(self.shapes), goal.color or rng.choice(self.colors))
-        found = [named]
-        while len(found) < self.objects:
-            other = Thing(rng.choice(self._pools[goal]), rng.choice(self.colors))
-            if goal.accepts(other) == goal.negated:
-                found.append(other)
-        return found
+        found: list[Thing] = []
+        for _ in range(MAX_DRAWS):
+            if found:
+                thing = Thing(rng.choice(self._pools[goal]), rng.choice(self.colors))
+            else:
+                thing = Thing(goal.shape or rng.choice(self.shapes), goal.color or rng.choice(self.colors))
+            fits = not found or goal.accepts(thing) == goal.negated
+            if fits and (split != "train" or thing not in self.hidden):
+                found.append(thing)
+            if len(found) == self.objects:
+                return found
+        raise ConfigError(f"the task has no object to show beside the one that {goal.text!r} names")
 
-    def receptacles_in(self, trial: Trial) -> Sequence[str]:
+    def receptacles_in(self, episode: EpisodeSpec) -> Sequence[str]:
         return self.receptacles
 
     def measures(self, returns: np.ndarray) -> dict[str, float]:
-        """Scores beyond accuracy. `chance` is what an agent gets that acts well on a random object."""
-        return {"chance": 1 / self.objects}
+        """Scores beyond accuracy. Unless they have a `chance`, the world measures it."""
+        return {}
 
 
 TaskFactory = Annotated[Callable[[], Task], Kind("task")]

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor, nn
@@ -28,7 +28,17 @@ class LossGroup:
             name = f"{loss.name}_{len(self._losses)}" if loss.name in self._losses else loss.name
             self._losses[name] = loss.to(next(model.parameters()).device)
         self.module = nn.ModuleDict(self._losses)
-        self.labelers: Labelers = {name: loss.labels for name, loss in self._losses.items() if loss.labels}
+
+    @property
+    def labelers(self) -> Labelers:
+        return {name: loss.labels for name, loss in self._losses.items() if loss.labels}
+
+    def set_weight(self, name: str, weight: float) -> None:
+        """At zero, a loss is left out, and its labels are not asked for."""
+        self._losses.pop(name, None)
+        if weight:
+            self._losses[name] = loss = cast(AuxiliaryLoss, self.module[name])
+            loss.weight = weight
 
     def parameters(self) -> list[nn.Parameter]:
         """The model's, and then the losses' own, apart from any that are frozen."""
@@ -50,8 +60,9 @@ class LossGroup:
             yield outputs
 
     def terms(self, update: Update, labels: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Each loss's value, before its weight."""
-        return {name: loss(update._replace(labels=labels.get(name))) for name, loss in self._losses.items()}
+        """Each loss's value, before its weight. One that has only just begun may have no labels yet."""
+        ready = {name: loss for name, loss in self._losses.items() if name in labels or not loss.labels}
+        return {name: loss(update._replace(labels=labels.get(name))) for name, loss in ready.items()}
 
     def weighted(self, terms: Mapping[str, Tensor]) -> list[Tensor]:
         return [self._losses[name].weight * term for name, term in terms.items()]

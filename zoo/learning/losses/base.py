@@ -7,18 +7,19 @@ import numpy as np
 from torch import Tensor, nn
 
 from registry import Kind
-from zoo.models.agent import Percept
+from zoo.models.agent import Observation
 from zoo.worlds.base import World
 
 
 class Update(NamedTuple):
-    """What an auxiliary loss may see of one update. Only a learner that acts has the last three."""
+    """What an auxiliary loss may see of one update. Only a learner that acts has the last four."""
 
     outputs: Mapping[str, Any]  # What each watched module returned, on its latest call.
     labels: Tensor | None = None  # [time * batch, ...]
     action: Tensor | None = None  # [time, batch]
     reward: Tensor | None = None  # [time, batch], for that action
-    percept: Percept | None = None  # What the agent was given, as [time, batch, ...].
+    percept: Observation | None = None  # What the agent was given, as [time, batch, ...].
+    log_policy: Tensor | None = None  # [time, batch, actions]
 
 
 class AuxiliaryLoss(nn.Module):

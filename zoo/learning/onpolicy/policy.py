@@ -7,7 +7,7 @@ import torch
 from tianshou.algorithm.algorithm_base import Policy
 from tianshou.data import Batch
 
-from zoo.models.agent import Agent, Percept
+from zoo.models.agent import Agent, Observation
 
 
 class AgentPolicy(Policy):
@@ -30,7 +30,7 @@ class AgentPolicy(Policy):
         # The stock collector zeroes the state of an episode that has ended, so none need be marked.
         with torch.no_grad():
             logits, _, after = self.agent.step(
-                Percept(image, instruction, reward, torch.zeros(count, dtype=torch.bool)), before
+                Observation(image, instruction, reward, torch.zeros(count, dtype=torch.bool)), before
             )
         action = torch.multinomial(logits.softmax(-1), 1).squeeze(1)
         return Batch(

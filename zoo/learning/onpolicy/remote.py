@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import torch
@@ -10,11 +10,10 @@ import torch
 from zoo._progress import say
 from zoo._ray import connected
 from zoo.errors import ConfigError, ZooError
-from zoo.learning._arena import Arena
-from zoo.learning.guidance import Help
-from zoo.learning.losses._group import Labelers
-from zoo.learning.onpolicy.collector import SequenceCollector, Unroll, UnrollCollector
+from zoo.learning.actors import Arena
+from zoo.learning.onpolicy.collector import Schedule, UnrollCollector
 from zoo.learning.onpolicy.policy import AgentPolicy
+from zoo.learning.onpolicy.unroll import Unroll, UnrollBuffer, UnrollStats
 
 _PATIENCE_SECONDS = 60
 
@@ -39,21 +38,20 @@ class _Actor:
         self._arguments = (arena, envs, unroll)
         self._collector: UnrollCollector | None = None
 
-    def gather(
-        self, weights: dict[str, np.ndarray], help: Help, labelers: Labelers, progress: float
-    ) -> tuple[Unroll, np.ndarray]:
+    def gather(self, weights: dict[str, np.ndarray], schedule: Schedule) -> tuple[Unroll, np.ndarray, Any]:
+        arena, envs, length = self._arguments
         if self._collector is None:  # Built here, so that a mistake is an error and not a death.
-            arena, envs, length = self._arguments
             world = arena.world(envs)
             self._collector = UnrollCollector(AgentPolicy(arena.agent(world.spaces).eval()), world, length)
-            self._collector.progress = progress
+            self._collector.schedule = schedule
             self._collector.reset()
         self._collector.policy.agent.load_state_dict(
             {name: torch.tensor(array) for name, array in weights.items()}
         )
-        self._collector.help, self._collector.labelers, self._collector.progress = help, labelers, progress
+        self._collector.schedule = schedule
         unroll, episodes = self._collector.gather()
-        return unroll.map(torch.Tensor.numpy), episodes
+        recorded = cast(Any, self._collector.world).recorded() if arena.merge else None
+        return unroll.map(torch.Tensor.numpy), episodes, recorded
 
 
 @dataclass
@@ -63,13 +61,16 @@ class _Request:
     deaths: int  # In a row, of the actors in this place.
 
 
-class RemoteCollector(SequenceCollector):
-    """Hands over whichever unroll is ready first. Each actor works on one at a time, which bounds the lag."""
+class RemoteCollector:
+    """Stands where tianshou's trainer expects a collector, and hands over whichever actor's unroll is ready first.
+
+    Each actor works on one at a time, which bounds the lag.
+    """
 
     def __init__(
         self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: _Settings
     ) -> None:
-        super().__init__(policy, envs, unroll)
+        self.policy, self.buffer, self.schedule = policy, UnrollBuffer(envs * unroll), Schedule()
         self._arguments, self._settings, self._version = (arena, envs, unroll), settings, 0
         self._stack = contextlib.ExitStack()
         self._ray = self._stack.enter_context(connected(settings.address, settings.count))
@@ -80,9 +81,11 @@ class RemoteCollector(SequenceCollector):
         """Ray's handles of the actors at work."""
         return [request.actor for request in self._requests.values()]
 
-    def reset_env(self, gym_reset_kwargs: dict[str, Any] | None = None) -> tuple[None, None]:
+    def reset(self, reset_buffer: bool = True) -> None:
         """Actors start with the first unroll, and reset their own worlds."""
-        return None, None
+
+    def reset_buffer(self, keep_statistics: bool = False) -> None:
+        self.buffer.reset()
 
     def _spawn(self) -> Any:
         remote = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_Actor)
@@ -90,11 +93,10 @@ class RemoteCollector(SequenceCollector):
 
     def _ask(self, actor: Any, deaths: int = 0) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.policy.agent.state_dict().items()}
-        self._requests[actor.gather.remote(weights, self.help, self.labelers, self.progress)] = _Request(
-            actor, self._version, deaths
-        )
+        self._requests[actor.gather.remote(weights, self.schedule)] = _Request(actor, self._version, deaths)
 
-    def gather(self) -> tuple[Unroll, np.ndarray]:
+    def collect(self, n_step: int | None = None, n_episode: None = None) -> UnrollStats:
+        replaced, merge = 0, self._arguments[0].merge
         while len(self._requests) < self._settings.count:
             self._ask(self._spawn())
         while True:
@@ -102,19 +104,23 @@ class RemoteCollector(SequenceCollector):
             ready, _ = self._ray.wait(list(self._requests), timeout=_PATIENCE_SECONDS)
             if not ready:
                 say(
-                    f"warning: no unroll for {_PATIENCE_SECONDS} s; each actor needs a free core on the cluster"
+                    f"waiting: no unroll for {_PATIENCE_SECONDS} s; each actor needs a free core on the cluster"
                 )
                 continue
             request = self._requests.pop(ready[0])
             try:
-                unroll, episodes = self._ray.get(ready[0])
+                unroll, episodes, recorded = self._ray.get(ready[0])
             except self._ray.exceptions.RayError as error:
                 self._replace(request, error)
+                replaced += 1
                 continue
-            self.totals["policy_lag"] += self._version - request.version
+            lag = self._version - request.version
             self._ask(request.actor)
             self._version += 1
-            return unroll.map(torch.tensor), episodes
+            if merge:
+                merge(recorded)
+            self.buffer.unroll = unroll.map(torch.tensor)
+            return UnrollStats.of(self.buffer.unroll, episodes, policy_lag=lag, actors_replaced=replaced)
 
     def _replace(self, request: _Request, error: Exception) -> None:
         self._ray.kill(request.actor)
@@ -122,8 +128,7 @@ class RemoteCollector(SequenceCollector):
             raise error.cause if isinstance(error.cause, ZooError | ConfigError) else error
         if request.deaths >= self._settings.restarts:
             raise ZooError(f"an actor died {request.deaths + 1} times in a row: {str(error).splitlines()[0]}")
-        say("warning: an actor died; starting another")
-        self.totals["actors_replaced"] += 1
+        say("an actor died; starting another")
         self._ask(self._spawn(), request.deaths + 1)
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from zoo.components.prediction import _predict
 from zoo.errors import DataError
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol, expand
 from zoo.learning.samplers import Draw
-from zoo.learning.supervised import _WHOLE_ANSWERS, Lessons
+from zoo.learning.supervised import _WHOLE_ANSWERS, TrainingSet
 from zoo.models.assisted import AssistedModel
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -37,6 +37,7 @@ class Assisted(Protocol):
     """
 
     model: AssistedModel
+    help = ("the scene after each step", "manners and heavy moves from the rules")
     lacks = (_WHOLE_ANSWERS,)
 
     def __init__(self, lexicon: Lexicon, rules: Rules, *, model: _ModelFactory = AssistedModel) -> None:
@@ -44,7 +45,7 @@ class Assisted(Protocol):
         self._styles = rules.styles()
         self.model = self._build(model, ("read",), (4, 4, len(self._styles)))
 
-    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+    def training_set(self, dataset: Dataset, split: Split) -> TrainingSet:
         verbs = np.array([VERBS.index(phrase.verb) for phrase in dataset.phrases])[split.phrase]
         cases, case = distinct(split.sequence, split.agent[:, 2], verbs)
         steps = []
@@ -79,7 +80,7 @@ class Assisted(Protocol):
 
         # A sampler wants ids that differ between outputs: four directions, four actions, then the styles.
         label_ids = (table[:, 4:] + [0, 4, 8]).astype(np.int16)
-        return Lessons(label_ids[line], loss)
+        return TrainingSet(label_ids[line], loss)
 
     def _parse(self, tokens: Tokens) -> tuple[list[int], int] | None:
         """The direction of each walk, and the style that spells them all."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from registry import ConfigError, Kind
 from zoo.components.grounding import _is_spatial
-from zoo.learning.supervised import Lessons
+from zoo.learning.supervised import TrainingSet
 from zoo.models._interfaces import having
 from zoo.worlds.gscan.dataset import SIZE, Dataset, Split
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -37,11 +37,12 @@ class Protocol:
 
     model: nn.Module
     episodes_at_once = 2048
+    help: tuple[str, ...] = ()  # What the model is given beyond the command and the first scene.
 
     def __init__(self, lexicon: Lexicon, rules: Rules) -> None:
         self.lexicon = lexicon
 
-    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+    def training_set(self, dataset: Dataset, split: Split) -> TrainingSet:
         raise NotImplementedError
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:

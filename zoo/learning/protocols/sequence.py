@@ -10,11 +10,11 @@ from torch.nn.functional import cross_entropy
 
 from registry import Kind, Range, Sense, register
 from zoo.components._fast_paths import offers
-from zoo.components._sparse_convolutions import fits_kernels
 from zoo.learning.protocols._grids import attention_on_objects, symbolic_grid
 from zoo.learning.protocols.base import Attempts, Protocol
 from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
-from zoo.learning.supervised import Lessons, _answers
+from zoo.learning.supervised import TrainingSet
+from zoo.models._gradients import fits_kernels
 from zoo.models.seq2seq import END, PADDING, START, Decoding, Seq2seq
 from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -30,7 +30,7 @@ class Sequence(Protocol):
 
     Args:
         model: Any module that is built as `model.seq2seq` is, and has its `forward` and `encode`.
-        max_tokens: The length at which greedy decoding is cut off.
+        max_tokens: The length at which greedy decoding is cut off, unless the data has a longer answer.
     """
 
     model: Seq2seq
@@ -52,7 +52,7 @@ class Sequence(Protocol):
         grid = symbolic_grid(encoder, dataset.grid_size, split.objects, split.agent)
         return self.model.encode(self.tensor(encoder.words[split.phrase]), self.tensor(grid))
 
-    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+    def training_set(self, dataset: Dataset, split: Split) -> TrainingSet:
         encoder, lengths = Encoder(self.lexicon, dataset), dataset.lengths(split) + 1
         table = pad(((START, *tokens, END) for tokens in dataset.sequences), PADDING)
 
@@ -76,14 +76,15 @@ class Sequence(Protocol):
             return cross_entropy(torch.cat(logits), torch.cat(labels), ignore_index=PADDING)
 
         # There is one output, so what a sampler may balance is the words, and every row counts in full.
-        return _answers((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
+        return TrainingSet((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         state, active = self._encode(dataset, split, encoder), np.arange(len(split))
-        said = np.full((len(split), self._max_tokens), END)
+        limit = max(self._max_tokens, dataset.longest_answer() + 1)
+        said = np.full((len(split), limit), END)
         words, cells = np.zeros(state.absent.shape, np.float32), np.zeros(state.cells.shape[:2], np.float32)
         previous = self.tensor(np.full(len(split), START))
-        for time in range(self._max_tokens):
+        for time in range(limit):
             logits, state, on_words, on_cells = self.model(previous, state)
             previous = logits[:, : END + 1].argmax(1)
             said[active, time] = previous.cpu().numpy()

@@ -12,7 +12,7 @@ from registry import Kind, NonNegative, Range, Sense, register
 from zoo.learning.protocols._grids import attention_on_objects, symbolic_grid
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
 from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
-from zoo.learning.supervised import Lessons, _answers
+from zoo.learning.supervised import TrainingSet
 from zoo.models.semantic import Semantic
 from zoo.models.seq2seq import END
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct, pad
@@ -32,11 +32,12 @@ class Stepwise(Protocol):
         model: Any module that is built as `model.semantic` is, and has its `forward` and `look`.
         parser: What parses the commands.
         antonym_weight: The weight in the loss of the overlap between the maps of a word and its opposite.
-        max_tokens: The length at which greedy decoding is cut off.
+        max_tokens: The length at which greedy decoding is cut off, unless the data has a longer answer.
     """
 
     model: Semantic
     episodes_at_once = 256
+    help = ("the scene after each step", "a parse of the command")
     lacks = (_SEVERAL_OUTPUTS,)
 
     def __init__(
@@ -73,7 +74,7 @@ class Stepwise(Protocol):
         grid = symbolic_grid(encoder, dataset.grid_size, objects, agent)
         return self.model.look(*map(self.tensor, (chains[examples.phrase], antonyms[examples.phrase], grid)))
 
-    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+    def training_set(self, dataset: Dataset, split: Split) -> TrainingSet:
         encoder = Encoder(self.lexicon, dataset)
         lengths = dataset.lengths(split) + 1
         roots = self._parses(dataset)[2]
@@ -90,17 +91,18 @@ class Stepwise(Protocol):
             shares = self.tensor(((tokens != IGNORED) / counts[:, None]).astype(np.float32))
             return ((errors + self._antonym_weight * overlap[steps]) * shares).sum() / len(batch)
 
-        return _answers((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
+        return TrainingSet((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         chains, _, roots = (table[split.phrase] for table in self._parses(dataset))
         world, active, state = Simulator(dataset, split), np.arange(len(split)), None
-        said = np.full((len(split), self._max_tokens), END)
+        limit = max(self._max_tokens, dataset.longest_answer() + 1)
+        said = np.full((len(split), limit), END)
         reads, maps, _ = self._look(dataset, encoder, split, world.agent, world.cells)
         on_cells = maps[:, -1].cpu().numpy()  # The root's.
         # An agent that is lost passes through a few scenes many times, so each is read only once.
         known = {scene: row for row, scene in enumerate(_scenes(world, active))}
-        for time in range(self._max_tokens):
+        for time in range(limit):
             rows = np.array([known.setdefault(scene, len(known)) for scene in _scenes(world, active)])
             if (new := active[rows >= len(reads)]).size:
                 fresh, _, _ = self._look(dataset, encoder, split[new], world.agent[new], world.cells[new])

@@ -13,7 +13,7 @@ from zoo.errors import DataError
 from zoo.learning.protocols._moves import Parse, read_moves, settle
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
 from zoo.learning.samplers import Draw
-from zoo.learning.supervised import _WHOLE_ANSWERS, Lessons
+from zoo.learning.supervised import _WHOLE_ANSWERS, TrainingSet
 from zoo.models.unaided import FILLERS, STOP, UnaidedModel
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -50,6 +50,7 @@ class Unaided(Protocol):
     """
 
     model: UnaidedModel
+    help = ("the scene after each step",)
     lacks = (_WHOLE_ANSWERS,)
 
     def __init__(
@@ -64,7 +65,7 @@ class Unaided(Protocol):
         self._arrival_weight = arrival_weight
         self.model = self._build(model, ("read", "speak", "max_repeats", "manner.slots"))
 
-    def lessons(self, dataset: Dataset, split: Split) -> Lessons:
+    def training_set(self, dataset: Dataset, split: Split) -> TrainingSet:
         sequences, firsts, case = np.unique(split.sequence, return_index=True, return_inverse=True)
         readings = [read_moves(dataset.sequences[sequence]) for sequence in sequences]
         for reading, example in zip(readings, firsts, strict=True):
@@ -110,7 +111,7 @@ class Unaided(Protocol):
                 total = total - self._arrival_weight * found.log() @ self.tensor(counted).all(1).float()
             return (total - (spelt * self.tensor(counted[:, 3])).sum()) / len(rows)
 
-        return Lessons(labels, loss)
+        return TrainingSet(labels, loss)
 
     def _problem(self, reading: Parse) -> str | None:
         if not reading.manners:

@@ -13,7 +13,7 @@ from zoo.worlds.base import EXPERT, Outcome, TaskWorld, _Pointing
 from zoo.worlds.grid import _kernels as kernels
 from zoo.worlds.grid._atlas import BED, FIRST_OBJECT, GLYPH_SIDE, MAX_GLYPHS, TRAY, build_atlas
 from zoo.worlds.starts import FullStarts, StartsFactory
-from zoo.worlds.tasks import PutFew, TaskFactory, Trial
+from zoo.worlds.tasks import EpisodeSpec, PutFew, TaskFactory
 
 ACTIONS = ("UP", "DOWN", "LEFT", "RIGHT")
 _RECEPTACLES = {"bed": BED, "tray": TRAY}
@@ -80,13 +80,13 @@ class GridWorld(TaskWorld):
         self._tile_of = {pair: number for number, pair in enumerate(pairs, FIRST_OBJECT)}
         self._load_shift = len(self._tile_of) * self._visible_agent
 
-    def stage(self, row: int, trial: Trial) -> None:
-        goal, tiles, roles = trial.goal, self._tiles[row].reshape(-1), self._roles[row].reshape(-1)
-        items = [(self._tile_of[thing], kernels.WRONG + goal.accepts(thing)) for thing in trial.things]
+    def stage(self, row: int, episode: EpisodeSpec) -> None:
+        goal, tiles, roles = episode.goal, self._tiles[row].reshape(-1), self._roles[row].reshape(-1)
+        items = [(self._tile_of[thing], kernels.WRONG + goal.accepts(thing)) for thing in episode.things]
         wanted = sum(role == kernels.RIGHT for _, role in items)
         items += [
             (_RECEPTACLES[name], kernels.WRONG_PLACE + (name == goal.receptacle))
-            for name in self.task.receptacles_in(trial)
+            for name in self.task.receptacles_in(episode)
         ]
         level = self._level()
         while True:
@@ -95,7 +95,7 @@ class GridWorld(TaskWorld):
             for cell, (tile, role) in zip(cells, items, strict=True):
                 tiles[cell], roles[cell] = tile, role
             y, x = divmod(start, kernels.SIDE)
-            if len(trial.things) - wanted < 2 or kernels.solvable(self._roles[row], y, x):
+            if len(episode.things) - wanted < 2 or kernels.solvable(self._roles[row], y, x):
                 break
         self._states[row] = y, x, 0, 0, goal.verb == "put", wanted if goal.verb == "collect" else 1, 0, 0
 
@@ -103,7 +103,7 @@ class GridWorld(TaskWorld):
         rows, actions = self._checked(rows, actions)
         outcome = Outcome.blank(len(rows))
         kernels.step(self._tiles, self._roles, self._states, rows, actions, self._time_limit, tuple(outcome))
-        return outcome
+        return self._endings.hold(rows, outcome)
 
     def tiles(self, rows: np.ndarray) -> np.ndarray:
         return kernels.view(

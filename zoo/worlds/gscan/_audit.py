@@ -1,11 +1,12 @@
 """Finds what would make scores on a data set mean less than they seem to."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from zoo.worlds.gscan.dataset import SPLIT_LABELS, Dataset, Split
+from zoo.worlds.gscan.dataset import COLOR, COLUMN, ROW, SHAPE, SIZE, Dataset, Split
 from zoo.worlds.gscan.generator import _held_out
 from zoo.worlds.gscan.simulator import solve
 
@@ -17,51 +18,58 @@ _WORD_CLASSES = (
     "color_adjectives",
     "size_adjectives",
 )
+_AT_ONCE = 8192  # Examples. It bounds the memory of a check.
+
+
+def digests(dataset: Dataset, split: Split) -> np.ndarray:
+    """64 bits for each example's command and scene, the same in any file that holds it."""
+    commands = _hashed(" ".join(phrase.command) for phrase in dataset.phrases)
+    shapes = _hashed(f"shape {name}" for name in dataset.shapes)
+    colors = _hashed(f"color {name}" for name in dataset.colors)
+    found = np.empty(len(split), dtype=np.uint64)
+    for start in range(0, len(split), _AT_ONCE):
+        part = split[start : start + _AT_ONCE]
+        objects = part.objects
+        places = _packed(objects[..., SIZE], objects[..., ROW], objects[..., COLUMN])
+        each = _mixed(shapes.take(objects[..., SHAPE]) + colors.take(objects[..., COLOR]) + places)
+        scenes = each.sum(1, where=objects[..., SIZE] > 0)
+        found[start : start + _AT_ONCE] = scenes + _mixed(commands[part.phrase] + _packed(*part.agent.T))
+    return found.view(np.int64)
+
+
+def _hashed(texts: Iterable[str]) -> np.ndarray:
+    hashes = (hashlib.blake2b(text.lower().encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(hashes) or bytes(8), dtype="<u8")
+
+
+def _packed(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
+    return first.astype(np.uint32) << 16 | second.astype(np.uint32) << 8 | third.astype(np.uint32)
+
+
+def _mixed(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's finalizer, so that a sum of keys is as good as a hash of their set."""
+    keys = (keys ^ keys >> 30) * 0xBF58476D1CE4E5B9
+    keys = (keys ^ keys >> 27) * 0x94D049BB133111EB
+    return keys ^ keys >> 31
 
 
 def also_in_train(dataset: Dataset) -> dict[str, int]:
     """For each other split, how many of its examples have the command and scene of a training example."""
     if not len(dataset.splits.get("train", ())):
         return {}
-    commands: dict[tuple[str, ...], int] = {}
-    command = np.array([commands.setdefault(phrase.command, len(commands)) for phrase in dataset.phrases])
-
-    def keys(split: Split) -> np.ndarray:
-        """A 64-bit hash of each example, to which padding adds nothing."""
-        columns = [command[split.phrase], *split.agent.T, *split.objects.reshape(len(split), -1).T]
-        weights = np.random.default_rng(0).integers(2**64, size=len(columns), dtype=np.uint64)
-        return sum(column.astype(np.uint64) * weight for column, weight in zip(columns, weights, strict=True))  # type: ignore[return-value]
-
-    train = keys(dataset.splits["train"])
+    train = digests(dataset, dataset.splits["train"])
     others = {name: split for name, split in dataset.splits.items() if name != "train" and len(split)}
-    return {name: int(np.isin(keys(split), train).sum()) for name, split in others.items()}
+    return {name: int(np.isin(digests(dataset, split), train).sum()) for name, split in others.items()}
 
 
-def faults(dataset: Dataset) -> Iterator[str]:
-    if repeated := {name: count for name, count in also_in_train(dataset).items() if count}:
-        yield f"examples that are also in 'train': {_listed(repeated)}"
-    wrong = {}
-    for name, split in dataset.splits.items():
-        if len(known := split[split.target >= 0]):
-            wrong[name] = int((~solve(dataset, known).match(dataset, known)).sum())
-    if wrong := {name: count for name, count in wrong.items() if count}:
-        yield f"answers that break the rules: {_listed(wrong)}; see `zoo data check`"
+def wrong_answers(dataset: Dataset, split: Split) -> int:
+    """How many of the answers that the data gives break its rules."""
+    known = split[split.target >= 0]
+    return int((~solve(dataset, known).match(dataset, known)).sum()) if len(known) else 0
 
 
-def leaks(before: Dataset, after: Dataset) -> Iterator[str]:
-    """Names the splits whose cases a transform has put into the training split."""
-    old, new = _cases(before), _cases(after)
-    gained = {
-        SPLIT_LABELS[name][0]: new[name] - old[name]
-        for name in old
-        if new[name] > old[name] and len(before.splits.get(name, ()))
-    }
-    if gained:
-        yield f"the transforms add training cases of held-out splits, which are no longer zero-shot: {_listed(gained)}"
-
-
-def _cases(dataset: Dataset) -> dict[str, int]:
-    """How many training examples fit each compositional split."""
+def held_out_cases(dataset: Dataset) -> dict[str, int]:
+    """How many training examples fit each of gSCAN's compositional splits."""
     return {name: int(fit.sum()) for name, fit in fitting_splits(dataset, dataset.split("train")).items()}
 
 
@@ -75,7 +83,3 @@ def fitting_splits(dataset: Dataset, examples: Split) -> dict[str, np.ndarray]:
         p._replace(meaning=p.meaning or tuple(english.get(w, w) for w in p.command)) for p in dataset.phrases
     ]
     return _held_out(replace(dataset, phrases=tuple(phrases)), examples)
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} of {name}" for name, count in counts.items())

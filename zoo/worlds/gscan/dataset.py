@@ -167,6 +167,9 @@ class Dataset:
                 "or is not one of situation.placed_objects"
             )
 
+    def longest_answer(self) -> int:
+        return max(map(len, self.sequences), default=0)
+
     def lengths(self, split: Split) -> np.ndarray:
         """The number of tokens in each example's answer."""
         return np.array([len(tokens) for tokens in self.sequences], dtype=np.int64)[split.sequence]

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from registry import ConfigError
-from zoo.worlds.env import Observation, WorldEnv, _spaces_of
+from zoo.worlds.env import Arrays, WorldEnv, _spaces_of
 from zoo.worlds.gscan.dataset import DataFactory
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.reader import File
@@ -42,7 +42,7 @@ class GscanEnv(WorldEnv):
                 grid=grid, instruction=_spaces_of(self.world)[0]["instruction"]
             )
 
-    def _observe(self) -> Observation:
+    def _observe(self) -> Arrays:
         if not self._symbolic:
             return super()._observe()
         return {

@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from registry import Range, register
-from zoo.worlds.base import Outcome, Spaces, World, vocabulary_of
+from zoo.worlds.base import Endings, Outcome, Spaces, World, vocabulary_of
+from zoo.worlds.gscan._audit import digests
 from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, DataFactory, pad
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.gscan.lexicon import Lexicon
@@ -53,7 +54,7 @@ class GscanWorld(World):
         self._encoded = np.array([self.spaces.encode(text) for text in self._texts])
         self._answers = pad(((*tokens, STOP) for tokens in dataset.sequences), STOP)
         self._chosen, self._time = np.zeros((2, count), dtype=np.int64)
-        self._simulator = Simulator(dataset, self._examples[self._chosen])
+        self._simulator, self._endings = Simulator(dataset, self._examples[self._chosen]), Endings(count)
 
     def _atlas(self, tile: int) -> np.ndarray:
         """The floor, the outside and each object, then the same again under the agent."""
@@ -71,6 +72,7 @@ class GscanWorld(World):
 
     def reset(self, rows: np.ndarray) -> None:
         self._chosen[rows], self._time[rows] = [self.rng.randrange(len(self._examples)) for _ in rows], 0
+        self._endings.clear(rows)
         examples = self._examples[self._chosen[rows]]
         self._simulator.restart(rows, Simulator(self.dataset, examples))
         for row, phrase in zip(rows, examples.phrase, strict=True):
@@ -84,9 +86,17 @@ class GscanWorld(World):
         right, stopped = actions == self._expected(rows), actions == STOP
         self._simulator.step(rows, actions)
         self._time[rows] += 1
-        return Outcome(
-            (right & stopped).astype(np.float32), stopped | ~right, np.zeros_like(right), right & stopped
+        won = right & stopped
+        return self._endings.hold(
+            rows, Outcome(won.astype(np.float32), stopped | ~right, np.zeros_like(won), won)
         )
+
+    def replayed(self) -> float:
+        trained = digests(self.dataset, self.dataset.split("train"))
+        return float(np.isin(digests(self.dataset, self._examples), trained).mean())
+
+    def training_texts(self) -> list[str]:
+        return [self._texts[phrase] for phrase in np.unique(self.dataset.split("train").phrase)]
 
     def symbols(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, window, window, 3]`: shape, color and size, counted from 1. The outside is -1 and up is ahead."""

@@ -16,7 +16,7 @@ from zoo.worlds.room.renderers import Frames, RayCaster, RendererFactory
 from zoo.worlds.room.scene import FURNITURE, Scene
 from zoo.worlds.room.shapes import _digest, load_shapes
 from zoo.worlds.starts import FullStarts, StartsFactory
-from zoo.worlds.tasks import SPLITS, Lift, TaskFactory, Trial
+from zoo.worlds.tasks import SPLITS, EpisodeSpec, Lift, TaskFactory
 from zoo.worlds.things import RGB
 
 __all__ = ["ACTIONS", "RoomWorld"]
@@ -97,8 +97,8 @@ class RoomWorld(TaskWorld):
         super().set_progress(progress)
         self._physics.quick = True
 
-    def stage(self, row: int, trial: Trial) -> None:
-        (goal, things), scene, places = trial, self.scene, self.task.receptacles_in(trial)
+    def stage(self, row: int, episode: EpisodeSpec) -> None:
+        (goal, things), scene, places = episode, self.scene, self.task.receptacles_in(episode)
         level, ahead = self._level(), self._starts_ahead(goal.verb)
         layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._lineup)
         for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
@@ -129,7 +129,7 @@ class RoomWorld(TaskWorld):
         for row in rows[_rules.act(scene.rooms, scene.bodies, rows, self._actions[actions])].tolist():
             self._physics.step(row)
         _rules.judge(scene.rooms, scene.bodies, rows, self._time_limit, tuple(outcome))
-        return outcome
+        return self._endings.hold(rows, outcome)
 
     def images(self, rows: np.ndarray) -> np.ndarray:
         return self._drawn(rows := self.rows[rows]).images[rows]

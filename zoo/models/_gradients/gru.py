@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zoo.models._gradients import first_order
+
 
 def unroll_gru(inputs: Tensor, weight: Tensor, bias: Tensor, hidden: Tensor) -> Tensor:
     """Every state, `[batch, time, size]`, from a first one of `[batch, 1, size]`.
@@ -32,7 +34,7 @@ class _UnrollGRU(torch.autograd.Function):
         return states
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    @first_order
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         weight, earlier, reset, keep, new, held = context.saved_tensors
         # Each gate's gradient is that of the state, times a factor that is known by now.

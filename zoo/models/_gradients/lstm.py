@@ -1,23 +1,11 @@
-"""An LSTM over `[time, batch]` that forgets where episodes start, with few and large operations."""
+"""A bidirectional LSTM over padded commands, in few and large operations."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-
-def unroll_lstm(
-    cell: nn.LSTMCell, x: Tensor, hidden: Tensor, memory: Tensor, kept: Tensor
-) -> tuple[Tensor, Tensor]:
-    """What calling `cell` step by step gives: every output, and the last cell state.
-
-    `kept` is `[time, batch, 1]`, and 0 where the state is cleared before a step.
-    """
-    inputs = nn.functional.linear(x, cell.weight_ih, cell.bias_ih + cell.bias_hh)
-    if torch.is_grad_enabled():
-        return _Unroll.apply(inputs, cell.weight_hh, hidden, memory, kept)
-    outputs, memory, *_ = _forward(inputs, cell.weight_hh, hidden, memory, kept)
-    return outputs, memory
+from zoo.models._gradients import first_order
 
 
 def read_both_ways(lstm: nn.LSTM, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,7 +62,7 @@ class _Unroll(torch.autograd.Function):
         return outputs.clone(), memory
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    @first_order
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (of_outputs, of_memory) = gradients
         (weight, kept, gates, hiddens, memories, squashed) = context.saved_tensors

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from zoo.models._gradients import first_order
 from zoo.worlds._compiled import compiler
 
 _kernel = compiler(fastmath=True, error_model="numpy")
@@ -235,7 +236,7 @@ class AttendingDecoder(torch.autograd.Function):
         return outputs, read, seen
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    @first_order
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         sums, inputs, earlier, read, seen, conditions, *weights = context.saved_tensors
         to_hidden, to_read, to_condition, to_seen = (weight.T.contiguous() for weight in weights)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.components._fast_paths import runs_as
+from zoo.models._gradients import first_order, fits_kernels
 from zoo.worlds._compiled import compiler
 
 
@@ -19,12 +20,6 @@ def convolve(convolutions: Sequence[Any], grid: Tensor) -> Tensor:
         return maps.permute(0, 2, 3, 1).flatten(1, 2)
     weights = [one.weight.permute(1, 2, 3, 0).contiguous() for one in convolutions]
     return _Sparse.apply(grid, torch.cat([one.bias for one in convolutions]), *weights)
-
-
-def fits_kernels(*tensors: Tensor) -> bool:
-    """Whether compiled code can work on these tensors' memory."""
-    traced = torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling()
-    return not traced and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
 
 
 @compiler(fastmath=True)
@@ -64,7 +59,7 @@ class _Sparse(torch.autograd.Function):
         return maps.flatten(1, 2).detach()
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    @first_order
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         of_maps = gradients[0].contiguous().view(*context.shape, -1)
         of_weights, first = [torch.zeros(shape) for shape in context.weight_shapes], 0

@@ -1,0 +1,73 @@
+"""What a world's episodes add to a history, and whether a history has them."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from zoo._vocabulary import plain, tokenize
+from zoo.experiments.history import ADVICE, EASY_STARTS, POINTING, History
+from zoo.worlds._wrappers import Wrapper
+from zoo.worlds.base import World
+from zoo.worlds.tasks import Goal
+
+
+def is_seen(history: History, text: str, goal: Goal | None) -> bool:
+    if goal is not None and not text:
+        return _meaning(goal) in history.meanings
+    return plain(text) in history.instructions
+
+
+def history_of(world: World) -> History:
+    """As far as a training world can tell before it is played."""
+    history, goals = History(help={EASY_STARTS} if world.eases_starts else set()), world.goals()
+    history.meanings.update(map(_meaning, goals))
+    _add_texts(history, [*(goal.text for goal in goals), *world.training_texts()], world.spaces.words)
+    return history
+
+
+def _meaning(goal: Goal) -> str:
+    return " ".join(map(str, goal[1:]))
+
+
+def _add_texts(history: History, texts: Iterable[str], vocabulary: Collection[str]) -> None:
+    for text in texts:
+        history.instructions.add(plain(text))
+        history.words.update(word for word in tokenize(text, vocabulary) if word in vocabulary)
+
+
+class Recorded(Wrapper):
+    """A training world. It adds what it shows the agent, and the help that it gives, to a `history`."""
+
+    def __init__(self, world: World, history: History) -> None:
+        super().__init__(world, history=history, _texts=set(), _things=set())
+
+    def reset(self, rows: np.ndarray) -> None:
+        self.world.reset(rows)
+        self._note_texts(map(self.world.text_of, rows.tolist()))
+        episode_specs = filter(None, map(self.world.episode_specs.__getitem__, rows.tolist()))
+        if things := {thing for episode in episode_specs for thing in episode.things} - self._things:
+            self._things.update(things)
+            self.history.objects.update(thing.name for thing in things)
+
+    def instructions(self, rows: np.ndarray) -> np.ndarray:
+        if not self._texts.issuperset(self.world.texts):  # A mission may change within an episode.
+            self._note_texts(filter(None, self.world.texts))
+        return self.world.instructions(rows)
+
+    def _note_texts(self, texts: Iterable[str]) -> None:
+        if new := set(texts) - self._texts:
+            self._texts.update(new)
+            _add_texts(self.history, new, self.world.spaces.words)
+
+    def recorded(self) -> History:
+        """What has been added since the last call, for a learner in another process."""
+        history, vars(self)["history"] = self.history, History()
+        return history
+
+    def advice(self, rows: np.ndarray) -> np.ndarray:
+        self.history.help.add(ADVICE)
+        return self.world.advice(rows)
+
+    def pointed(self, rows: np.ndarray) -> np.ndarray:
+        self.history.help.add(POINTING)
+        return self.world.pointed(rows)
