@@ -12,14 +12,13 @@ from torch import nn
 import registry
 from support import plain_members
 from zoo.components.command import CommandModule
-from zoo.components.fusion import FiLM, Fusion
+from zoo.components.fusion import FiLM
 from zoo.components.grounding import GroundingModule
 from zoo.components.language import WordLSTM
 from zoo.components.memory import TransformerMemory
 from zoo.components.prediction import PredictionModule
 from zoo.components.regularizers import ERL, EntReg, Identity
-from zoo.components.shared_rows import SharedRows
-from zoo.components.vision import TileVision, Vision
+from zoo.components.vision import TileVision
 from zoo.errors import ConfigError
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.protocols.sequence import Sequence
@@ -48,14 +47,6 @@ def test_an_encoder_goes_in_a_sequential(selector):
     with torch.no_grad():
         torch.save(features := encoder(FRAMES), file := io.BytesIO())
     assert torch.equal(torch.load(io.BytesIO(file.getvalue())), copy.deepcopy(features))
-
-
-@pytest.mark.parametrize("selector", plain_members("fusion"))
-def test_a_fusion_takes_tensors_or_shared_rows(selector):
-    fusion = build(selector, (2, 3, 4), 5).eval()
-    asked = SharedRows(torch.randn(2, 5), torch.tensor([1, 0, 1]))
-    seen = SharedRows(torch.randn(7, 4), torch.randint(7, (3, 2, 3)))
-    torch.testing.assert_close(fusion(seen, asked), fusion(seen.dense(), asked.dense()))
 
 
 @pytest.mark.parametrize("selector", plain_members("language") + plain_members("command"))
@@ -127,34 +118,8 @@ class Pooling(nn.Module):
         return image.float().mean((1, 2), keepdim=True)
 
 
-class ReleasedVision(Vision):
-    def __init__(self, *sizes):
-        super().__init__()
-        self.inner = TileVision(*sizes)
-        self.shape, self.takes_tiles = self.inner.shape, True
-
-    def forward(self, image):
-        rows = self.inner(image)
-        return SharedRows(rows.values.relu(), rows.which)
-
-
-class ReleasedFusion(Fusion):
-    def __init__(self, shape, language):
-        super().__init__()
-        self.size = shape[2] + language
-
-    def forward(self, seen, asked):
-        return torch.cat(
-            [seen.dense().sum((1, 2)), asked._replace(values=asked.values.tanh()).dense()], dim=1
-        )
-
-
-@pytest.mark.parametrize(
-    "parts", [{"vision": Pooling}, {"vision": ReleasedVision}, {"fusion": ReleasedFusion}]
-)
-def test_a_users_part_may_speak_tensors_or_shared_rows(parts):
-    ((slot, cls),) = parts.items()
-    assert type(getattr(act(**parts)[0], slot)) is cls
+def test_a_users_part_needs_no_base_class():
+    assert type(act(vision=Pooling)[0].vision) is Pooling
 
 
 def test_a_part_without_its_size_is_named():

@@ -7,59 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from support import SMALL_BATCH, experiment
+from support import experiment
 from zoo.components._dropout import QuickDropout
-from zoo.components.memory import LSTMMemory
-from zoo.components.vision import StridedVision
 from zoo.learning.samplers import Uniform
 from zoo.worlds._solving import solved
 from zoo.worlds.room import _layout
 from zoo.worlds.room.world import RoomWorld
 from zoo.worlds.tasks import Put
-
-
-def fast_and_plain(module, inner, run, *inputs):
-    """A hook makes a part take its plain path."""
-    found = []
-    for _ in range(2):
-        outputs = run()
-        loss = sum(
-            (output * torch.linspace(-1, 2, output.numel()).view(output.shape)).sum() for output in outputs
-        )
-        found.append(
-            ([output + 0 for output in outputs], torch.autograd.grad(loss, [*module.parameters(), *inputs]))
-        )
-        inner.register_forward_hook(lambda *_: None)
-    return found
-
-
-def test_the_unrolled_lstm_is_torchs_cell():
-    memory = LSTMMemory(3, size=4).double()
-    x, state = (torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in [(6, 5, 3), (5, 8)])
-    starts = torch.rand(6, 5) < 0.3
-    torch.testing.assert_close(
-        *fast_and_plain(memory, memory.cell, lambda: memory(x, state, starts), x, state)
-    )
-
-
-def test_patches_are_the_first_convolution():
-    vision, frames = StridedVision(16, 24), torch.randint(256, (3, 16, 24, 3), dtype=torch.uint8)
-    found = fast_and_plain(vision, vision.layers[0], lambda: [vision(frames)])
-    torch.testing.assert_close(*found, atol=1e-3, rtol=1e-3)
-
-
-def test_reusing_the_acting_pass_gives_the_same_update(monkeypatch):
-    gradients, frames, first = [], [], StridedVision._first_by_patches
-    monkeypatch.setattr(StridedVision, "_first_by_patches", lambda v, x: frames.append(len(x)) or first(v, x))
-    for reuse in (True, False):
-        built = experiment("gin/room_put.gin", *SMALL_BATCH, "vision.strided.bfloat16 = False")
-        learner = built.learner(1000)
-        learner.collector.keeps_features = reuse
-        frames.clear()
-        learner.train(0, 1)
-        gradients.append([parameter.grad for parameter in built.model.parameters()])
-        assert (20 in frames) != reuse
-    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("ahead", [True, False])

@@ -6,7 +6,7 @@ import torch
 from tianshou.algorithm.algorithm_base import OnPolicyAlgorithm
 from tianshou.data.collector import BaseCollector
 
-from support import QUICK_AGENT, Cue, experiment
+from support import QUICK_AGENT, SMALL_BATCH, Cue, experiment
 from zoo.components.fusion import Concatenation
 from zoo.components.language import NoLanguage
 from zoo.components.memory import LSTMMemory, NoMemory
@@ -15,6 +15,7 @@ from zoo.errors import ConfigError
 from zoo.experiments._episodes import play
 from zoo.learning.actors import Arena
 from zoo.learning.guidance import ExpertGuidance
+from zoo.learning.onpolicy import ppo
 from zoo.learning.optimizers import Adam
 from zoo.learning.reinforcement import PPO, VTrace
 from zoo.models.agent import Agent
@@ -49,10 +50,8 @@ def test_the_learner_replays_the_actors_logits():
     learner.train(0, 1)
     unroll, _ = learner.collector.gather()
     assert unroll.state.any()
-    assert unroll.percept.start[1:].any()
-    torch.testing.assert_close(
-        learner.algorithm.replay(unroll.percept, unroll.state, unroll.pointed)[0], unroll.behaviour
-    )
+    assert unroll.observation.start[1:].any()
+    torch.testing.assert_close(learner.algorithm.replay(unroll).log_policy, unroll.behaviour)
 
 
 @pytest.mark.parametrize("cut_off", [True, False])
@@ -60,12 +59,14 @@ def test_a_time_limit_bootstraps_from_the_last_frame_and_an_ending_does_not(cut_
     agent, learner = cue_learner(VTrace, cut_off=cut_off, discount=0.5)
     learner.collector.reset()
     unroll, episodes = learner.collector.gather()
-    values = agent(unroll.percept, unroll.state).value
+    values = agent(unroll.observation, unroll.state).value
     targets = learner.algorithm.targets(unroll, values, torch.ones_like(values), 1, 1).values
 
     def value_after(steps):
         """Of a blank frame that carries the same episode on."""
-        longer = type(unroll.percept)(*(torch.cat([field[:steps], field[1:2]]) for field in unroll.percept))
+        longer = type(unroll.observation)(
+            *(torch.cat([field[:steps], field[1:2]]) for field in unroll.observation)
+        )
         return agent(longer, unroll.state).value[-1]
 
     torch.testing.assert_close(targets[2], unroll.reward[2] + 0.5 * cut_off * value_after(3))
@@ -102,5 +103,24 @@ def test_the_experts_steps_are_recorded_as_off_policy():
     learner = experiment(*QUICK_AGENT, "guidance.expert.drive = 1.0").learner(10**6)
     learner.train(0, 1)
     unroll, _ = learner.collector.gather()
-    assert unroll.advice.gather(-1, unroll.action[..., None]).all()
-    assert not unroll.behaviour.exp()[~unroll.advice].any()
+    assert unroll.labels["expert_loss"].gather(-1, unroll.action[..., None]).all()
+    assert not unroll.behaviour.exp()[~unroll.labels["expert_loss"]].any()
+
+
+@pytest.mark.parametrize("regularizer", ["identity", "entreg"])
+def test_ppos_ratio_is_one_before_any_update_and_its_advantages_are_normalized(monkeypatch, regularizer):
+    lines = [
+        *SMALL_BATCH,
+        "experiment.situated.learner = @learner.ppo",
+        "optimizer.muon.learning_rate = 1e-12",
+    ]
+    learner = experiment(
+        *QUICK_AGENT, *lines, f"agent.situated.memory_regularizer = @regularizer.{regularizer}"
+    ).learner(100)
+    ratios, loss = [], ppo.clipped_loss
+    monkeypatch.setattr(ppo, "clipped_loss", lambda *inputs: ratios.append(inputs[0]) or loss(*inputs))
+    learner.train(0, 1)
+    assert len(ratios) == 4
+    torch.testing.assert_close(torch.cat(ratios), torch.ones(20, 2))
+    moved, advantages = torch.tensor([1.1, 0.9, 1.0]), torch.tensor([1.0, -1.0, 0.0])
+    assert loss(moved, 50 * advantages + 7, 0.2).item() == pytest.approx(-0.2 / 3)

@@ -8,7 +8,6 @@ import torch
 
 from support import QUICK_AGENT, SMALL_BATCH, experiment
 from zoo.components.fusion import SpatialAttention
-from zoo.components.shared_rows import SharedRows
 from zoo.errors import ConfigError
 from zoo.experiments.base import Selection
 from zoo.learning.losses.base import Update
@@ -35,12 +34,10 @@ def test_the_target_is_the_share_of_pixels_in_each_cell_or_else_nothing():
 
 
 def test_attention_follows_a_cell_wherever_it_is():
-    fusion, asked = SpatialAttention((2, 3, 4), 5), SharedRows(torch.randn(1, 5))
-    cells = torch.randn(1, 2, 3, 4)
-    with fusion.watched() as looks:
-        fusion(SharedRows(cells), asked)
-        fusion(SharedRows(cells.roll(1, 1)), asked)
-    fusion(SharedRows(cells), asked)
+    fusion, language, looks = SpatialAttention((2, 3, 4), 5), torch.randn(1, 5), []
+    fusion.choose.register_forward_hook(lambda module, inputs, output: looks.append(output))
+    fusion(cells := torch.randn(1, 2, 3, 4), language)
+    fusion(cells.roll(1, 1), language)
     before, after = looks
     torch.testing.assert_close(before.exp().sum(2), torch.ones(1, 4))
     torch.testing.assert_close(before[..., :-1].roll(3, 2), after[..., :-1])
@@ -60,12 +57,12 @@ def test_what_is_pointed_at_changes_the_loss_and_not_the_policy():
     learner = experiment(*ROOM).learner(10**6)
     learner.train(0, 1)
     unroll, _ = learner.collector.gather()
-    true, false = (
-        learner.algorithm.replay(unroll.percept, unroll.state, marks)
-        for marks in (unroll.pointed, unroll.pointed.flip(3))
+    flipped = unroll._replace(
+        labels={**unroll.labels, "pointing_loss": unroll.labels["pointing_loss"].flip(3)}
     )
-    assert torch.equal(true[0], false[0])
-    assert true[2] != false[2]
+    true, false = map(learner.algorithm.replay, (unroll, flipped))
+    assert torch.equal(true.log_policy, false.log_policy)
+    assert true.auxiliary_terms["pointing_loss"] != false.auxiliary_terms["pointing_loss"]
 
 
 def test_evaluation_never_asks_the_expert(monkeypatch):

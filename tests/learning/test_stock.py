@@ -1,12 +1,13 @@
 """Tianshou's own algorithms, on an agent of ours."""
 
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from tianshou import algorithm, data, trainer
-from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import Batch
 from tianshou.env import BaseVectorEnv
 
 import zoo
@@ -20,9 +21,10 @@ from zoo.components.vision import TileVision
 from zoo.errors import ConfigError
 from zoo.experiments._episodes import play
 from zoo.learning.actors import Arena
+from zoo.learning.losses._group import LossGroup
 from zoo.learning.networks import Actor
-from zoo.learning.onpolicy.algorithms import Objective, VTraceAlgorithm
 from zoo.learning.onpolicy.collector import UnrollCollector
+from zoo.learning.onpolicy.impala import Impala
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.optimizers import Adam
 from zoo.learning.stock import TianshouA2C, TianshouDQN, TianshouPPO
@@ -84,7 +86,9 @@ def test_a_regularizers_penalty_reaches_the_gradient():
 
 def test_our_vtrace_runs_in_a_plain_tianshou_script():
     policy = AgentPolicy(cue_agent())
-    vtrace = VTraceAlgorithm(policy, AdamOptimizerFactory(lr=0.03), Objective(0.9, 1.0, 1.0, 0.5, 0.01))
+    weights = {"policy_weight": 1.0, "value_weight": 0.5, "entropy_weight": 0.01}
+    settings = SimpleNamespace(discount=0.9, trace_decay=1.0, rho_clip=1.0, trace_clip=1.0, **weights)
+    vtrace = Impala(policy, Adam(policy.parameters(), learning_rate=0.03), LossGroup(policy.agent), settings)
     collector = UnrollCollector(policy, Cue(16), 6)
     assert isinstance(collector.env, BaseVectorEnv)
     params = trainer.OnPolicyTrainerParams(
@@ -97,5 +101,28 @@ def test_our_vtrace_runs_in_a_plain_tianshou_script():
     )
     assert vtrace.run_training(params).train_step == 2400
     assert collector.collect(n_step=96).returns_stat.mean > 0.9
-    assert collector.buffer.sample(0)[0].rew.shape == (6, 16)
-    assert vtrace.state_dict()["_optimizers"][0]["state"][0]["step"] == 25
+    assert (collector.buffer.unroll.reward.shape, vtrace.optimizer.updates) == ((6, 16), 25)
+
+
+def test_dqn_resumes_with_its_replay_buffer_and_never_copies_it(monkeypatch, tmp_path):
+    def learner():
+        lines = [
+            "learner.tianshou_dqn.envs = 4",
+            "learner.tianshou_dqn.buffer_size = 120",
+            "learner.tianshou_dqn.updates = 1",
+        ]
+        return experiment("gin/grid_color_shape.gin", OVERLAYS[2], *lines).learner(1000)
+
+    monkeypatch.setattr(Batch, "isnull", None)
+    first, second = learner(), learner()
+    first.train(0, 200)
+    torch.save(first.state_dict(), tmp_path / "state.pt")
+    second.load_state_dict(torch.load(tmp_path / "state.pt", weights_only=True))
+    before, after = (one.collector.buffer.sample(0)[0] for one in (first, second))
+    assert len(after) == 120
+    assert (before.act == after.act).all()
+    assert (before.obs.image == after.obs.image).all()
+    kept = []
+    monkeypatch.setattr(second.collector, "reset_buffer", kept.append)
+    second.train(80, 81)
+    assert not kept

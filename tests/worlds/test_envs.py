@@ -7,6 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import zoo.worlds  # noqa: F401
+from support import python
 from zoo.errors import ConfigError
 from zoo.worlds.gscan.generator import Generated
 from zoo.worlds.outside import GymnasiumWorld
@@ -76,3 +77,39 @@ def test_an_outside_world_is_read_as_image_and_words():
         GymnasiumWorld(id="CartPole-v1")
     with pytest.raises(ConfigError, match="cannot make"):
         GymnasiumWorld(id="NoSuchWorld-v0")
+
+
+@pytest.mark.parametrize("name", ["zoo/RoomColorShape-v0", "zoo/GridCollect-v0", "zoo/Gscan-v0"])
+def test_nothing_is_paid_after_the_end(name, tiny_file):
+    with gymnasium.make(name, **({"data": tiny_file} if "Gscan" in name else {})) as env:
+        env.reset(seed=0)
+        while not any((last := env.step(action := env.unwrapped.expert_action()))[2:4]):
+            pass
+        assert last[1] > 0
+        assert [env.step(action)[1:3] for _ in range(8)] == [(0, True)] * 8
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("seed", [7, [1, 5]])
+def test_make_vec_plays_as_gymnasiums_own_vector_env(mode, seed):
+    ours = gymnasium.make_vec("zoo/GridLift-v0", 2, max_episode_steps=3, autoreset_mode=mode)
+    theirs = gymnasium.make_vec("zoo/GridLift-v0", 2, "sync", {"autoreset_mode": mode}, max_episode_steps=3)
+    np.testing.assert_equal(ours.reset(seed=seed)[0], dict(theirs.reset(seed=seed)[0]))
+    for actions in np.random.default_rng(0).integers(4, size=(9, 2)):
+        (*found, info), (observation, *expected, their_info) = ours.step(actions), theirs.step(actions)
+        np.testing.assert_equal(found, [dict(observation), *expected])
+        np.testing.assert_equal(list(info.get("final_obs", ())), list(their_info.get("final_obs", ())))
+
+
+def test_a_kernel_is_rebuilt_after_its_callee_changes_or_its_cache_is_cut(tmp_path):
+    start = "from zoo.worlds._compiled import compiler\n"
+    (tmp_path / "caller.py").write_text(
+        f"{start}from callee import inner\n@compiler()\ndef outer(): return inner()"
+    )
+    found = []
+    for value in (1, 22, 22):
+        (tmp_path / "callee.py").write_text(f"{start}@compiler()\ndef inner(): return {value}")
+        for index in tmp_path.rglob("*.nbi") if len(found) == 2 else ():
+            index.write_bytes(b"")
+        found.append(python("-c", "import caller; print(caller.outer())", cwd=tmp_path).stdout.strip())
+    assert found == ["1", "22", "22"]

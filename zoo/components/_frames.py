@@ -8,15 +8,16 @@ from zoo.errors import ZooError
 
 
 def as_bytes(frames: Tensor) -> Tensor:
-    """Whole numbers run up to 255, and floats up to 1."""
     return frames if frames.dtype == torch.uint8 else levels(frames).round().to(torch.uint8)
 
 
 def levels(frames: Tensor) -> Tensor:
-    """From 0 to 255, as floats that keep any gradient."""
-    if frames.dtype == torch.uint8:
+    """From 0 to 255, as floats that keep any gradient. Floats run from 0 to 1, unless they hold bytes."""
+    if frames.dtype == torch.uint8 or not frames.numel():
         return frames.float()
-    top = 1 if frames.is_floating_point() else 255
-    if is_concrete(frames) and frames.numel() and not -0.01 <= frames.min() <= frames.max() <= top + 0.01:
-        raise ZooError(f"frames of {frames.dtype} must lie between 0 and {top}; give bytes as uint8")
-    return frames.float() * (255 / top)
+    unit = (frames.max() <= 1.01) & frames.is_floating_point()
+    if is_concrete(frames):
+        fits = frames.min() >= -0.01 if unit else frames.equal(frames.round().clamp(0, 255))
+        if not fits:
+            raise ZooError("a frame must hold whole numbers from 0 to 255, or floats from 0 to 1")
+    return frames.float() * torch.where(unit, 255, 1)

@@ -115,7 +115,7 @@ class CommandModule(_Attending):
         """The same distribution as `_by_word`, with each word embedded once and far fewer draws."""
         vocabulary, (batch, length) = len(self.types), words.shape
         ids = words.T.flatten()
-        counts = self.types.new_zeros(vocabulary).index_add_(0, ids, (ids != 0).float()).unsqueeze(1)
+        counts = self.types.new_zeros(vocabulary).index_add(0, ids, (ids != 0).float()).unsqueeze(1)
         types = type_channel.signal(self.types, counts).view(vocabulary, self.copies, -1)
         values = value_channel.signal(self.values, counts).view(vocabulary, self.copies, -1)
 

@@ -101,8 +101,8 @@ class GroundingModule(Grounding):
         self, query: Tensor, attributes: Tensor, present: Tensor, channel: GaussianChannel
     ) -> Tensor:
         """The channel's values at 0 and 1 are all there is. What every object scores alike is left out."""
-        bits = attributes.view(torch.uint8).float()
-        mask = present.view(torch.uint8).float().flatten()
+        bits = attributes.float()
+        mask = present.float().flatten()
         ones = (mask @ bits.flatten(0, 1)).repeat(self.queries)
         levels = torch.arange(2, dtype=ones.dtype, device=ones.device).unsqueeze(1).expand(2, len(ones))
         at_zero, at_one = channel.signal(levels, torch.stack([mask.sum() - ones, ones]))

@@ -49,6 +49,7 @@ def load_config(sources: Iterable[Source], root: str = "run") -> Config:
             swaps.settle()
             if statement.bindings == len(written) and _is_recipe(statement.file):
                 swaps.objections.clear()  # What a bundled recipe leaves of its own base, it means to leave.
+    swaps.apply_conditions()
     walk = Walk(swaps.table, strict=True)
     tree = walk.tree(entry)
     detached = _detached(walk)

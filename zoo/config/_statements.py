@@ -28,7 +28,7 @@ _FOR_PLAIN_GIN = (
     "zoo.plain_gin"  # Bundled files import it. It changes gin's search path, and we have our own.
 )
 OPERATIVE = "# The operative config"
-_OPTIONAL = re.compile(r"# if used\s*$")
+_OPTIONAL = re.compile(r"# if (?:used|(\w+\.\w+))\s*$")
 _FOUND_IN = re.compile(r"# found in (.+?)\s*$")
 
 
@@ -85,6 +85,9 @@ class Binding:
     file: Path | None = None
     optional: bool = False  # Its line ends in `# if used`.
     recorded: bool = False  # It is from an operative config, which lists even settings that had no effect.
+    condition: str | None = (
+        None  # Its line ends in `# if KIND.NAME`: it holds only in a config with that part.
+    )
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -286,8 +289,15 @@ def _parse(
         line = statement.location.line_content
         if isinstance(statement, config_parser.BindingStatement):
             key = statement.scope, statement.selector, statement.arg_name
+            optional, recorded = _OPTIONAL.search(line), text.startswith(OPERATIVE)
             yield Binding(
-                *key, statement.value, where, path, bool(_OPTIONAL.search(line)), text.startswith(OPERATIVE)
+                *key,
+                statement.value,
+                where,
+                path,
+                bool(optional),
+                recorded,
+                optional[1] if optional else None,
             )
         elif isinstance(statement, config_parser.ImportStatement):
             if statement.module.startswith("__gin__"):

@@ -89,6 +89,14 @@ class Swaps:
             for binding in new:
                 self._reach_inner_scopes(binding)
 
+    def apply_conditions(self) -> None:
+        """Where a setting's last line has a condition, it takes the last line whose condition holds."""
+        parts = {selector for _, selector in self._reached}
+        for key in [key for key, binding in self.table.items() if binding.condition]:
+            del self.table[key]
+            if holding := [b for b in self._order if b.key == key and b.condition in (None, *parts)]:
+                self.table[key] = holding[-1]
+
     def require_none_standing(self, final: Walk) -> None:
         if standing := [objection.text for objection in self.objections if objection.stands(final)]:
             raise ConfigError(standing[0])

@@ -132,6 +132,8 @@ class GscanExperiment(Experiment):
         return history_of(self.dataset, self._training).add(History(help=set(self.protocol.help)))
 
     def is_benchmark(self, splits: Collection[str]) -> bool:
+        if not self.dataset.is_standard():
+            return False
         if self.dataset._is_reascan():
             return set(splits) <= self.dataset.labels().keys()
         length_task = len(self.dataset.splits.get("target_lengths", ())) > 0

@@ -9,28 +9,26 @@ from tianshou.data import Batch, VectorReplayBuffer
 _FIELDS = ("obs", "act", "rew", "terminated", "truncated", "obs_next")
 
 
-class Buffer(VectorReplayBuffer):
-    def hasnull(self) -> bool:
-        """Only rewards come from outside as floats. The stock check copies the whole buffer at every step."""
-        return len(self) > 0 and bool(np.isnan(self.rew).any())
+def replay_buffer(size: int, envs: int) -> VectorReplayBuffer:
+    """The stock `hasnull` copies the whole buffer at every step. Only rewards come from outside as floats."""
+    buffer = VectorReplayBuffer(size, envs)
+    buffer.hasnull = lambda: len(buffer) > 0 and bool(np.isnan(buffer.rew).any())
+    return buffer
 
-    def state_dict(self) -> list[dict[str, Any]]:
-        """Each environment's steps, oldest first."""
-        steps = (
-            part.sample_indices(0) + offset for part, offset in zip(self.buffers, self._offset, strict=True)
-        )
-        return [{name: _tensors(self._meta[name][rows]) for name in _FIELDS} for rows in steps if len(rows)]
 
-    def load_state_dict(self, state: list[dict[str, Any]]) -> None:
-        """A resumed run begins new episodes, so each environment's last one counts as cut off."""
-        if not state:
-            return
-        for steps in state:
-            steps["truncated"][-1] = ~steps["terminated"][-1]
-        stored = Batch.stack([Batch(steps) for steps in state], axis=1)
-        stored.to_numpy_()
-        for time in range(len(stored)):
-            self.add(Batch(stored[time], info=Batch(), policy=Batch()))
+def stored_steps(buffer: VectorReplayBuffer) -> dict[str, Any]:
+    """`[envs, time, ...]`, oldest first."""
+    rows = buffer.sample_indices(0).reshape(buffer.buffer_num, -1)
+    return {name: _tensors(getattr(buffer, name)[rows]) for name in _FIELDS}
+
+
+def refill(buffer: VectorReplayBuffer, stored: dict[str, Any]) -> None:
+    """A resumed run begins new episodes, so each environment's last one counts as cut off."""
+    steps = Batch(stored)
+    steps.to_numpy_()
+    steps.truncated[:, -1] = ~steps.terminated[:, -1]
+    for time in range(steps.rew.shape[1]):
+        buffer.add(Batch(steps[:, time], info=Batch(), policy=Batch()))
 
 
 def _tensors(value: Batch | np.ndarray) -> Any:

@@ -33,7 +33,7 @@ class _Stock(_Reinforcement):
         from tianshou.algorithm.optim import TorchOptimizerFactory
         from tianshou.data import Collector
 
-        from zoo.learning._buffer import Buffer
+        from zoo.learning._buffer import replay_buffer
         from zoo.learning._training import Training
         from zoo.learning.networks import StackedFrames
 
@@ -42,7 +42,7 @@ class _Stock(_Reinforcement):
         self.algorithm, params = self._algorithm(
             agent, env.action_space[0], TorchOptimizerFactory(self._torch_optimizer)
         )
-        buffer = Buffer(self._capacity(), self.envs)
+        buffer = replay_buffer(self._capacity(), self.envs)
         self.collector = Collector(self.algorithm, env, buffer, exploration_noise=True)
         self._training = Training(
             self.algorithm, params, self.collector, self.steps_per_update, self._schedule
@@ -209,12 +209,17 @@ class TianshouDQN(_Stock):
         self.algorithm.policy.set_eps_training(self.epsilon + left * (1 - self.epsilon))
 
     def state_dict(self) -> dict[str, Any]:
+        from zoo.learning._buffer import stored_steps
+
         return super().state_dict() | {
-            "buffer": self.collector.buffer.state_dict(),
+            "buffer": stored_steps(self.collector.buffer),
             "steps": self.algorithm._iter,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        from zoo.learning._buffer import refill
+
         super().load_state_dict(state)
-        self.algorithm._iter = state.get("steps", 0)  # It times the copies to the target network.
-        self.collector.buffer.load_state_dict(state.get("buffer", []))
+        if "buffer" in state:
+            refill(self.collector.buffer, state["buffer"])
+            self.algorithm._iter = state["steps"]  # It times the copies to the target network.

@@ -64,7 +64,7 @@ class WorldEnv(gymnasium.Env[Any, int]):
         return int(self.world.advice(self.world.rows)[0].argmax())
 
     def render(self) -> Any:
-        return self.world.images(self.world.rows)[0] if self.render_mode else None
+        return self.world.pictures(self.world.rows)[0] if self.render_mode else None
 
     def close(self) -> None:
         self.world.close()

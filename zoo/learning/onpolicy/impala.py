@@ -36,6 +36,9 @@ class Targets(NamedTuple):
 class _Stats(TrainingStats):
     terms: dict[str, float] = field(default_factory=dict)
 
+    def get_loss_stats_dict(self) -> dict[str, float]:
+        return self.terms
+
 
 class Impala(OnPolicyAlgorithm):
     """One importance-weighted actor-critic step for each unroll. `settings` are those of `learner.vtrace`."""

@@ -23,8 +23,7 @@ def first_order(backward: Callable[..., Any]) -> Any:
     def guarded(context: Any, *gradients: Tensor) -> Any:
         if torch.is_grad_enabled():
             raise RuntimeError(
-                "trying to differentiate twice a function that was marked with @once_differentiable; the model "
-                "has second derivatives in float64, and through torch.func"
+                "trying to differentiate twice a function that was marked with @once_differentiable"
             )
         return backward(context, *gradients)
 

@@ -15,6 +15,7 @@ from zoo.worlds.gscan.dataset import _REASCAN_LABELS, COLOR, SHAPE, SIZE, Datase
 
 FOLDER, FILE = "ReaSCAN-compositional", "data-compositional-splits.txt"
 _MEMBER = re.compile(rf"(.*/|){FOLDER}(?:-([abc]\d))?/{FILE}(?:\.gz|\.xz)?", re.IGNORECASE)
+_HELD_OUT_FOLDER = re.compile(rf"{FOLDER}-([abc]\d?)(?=/.)", re.IGNORECASE)
 
 
 def release_files(path: Path) -> dict[str, Path]:
@@ -34,6 +35,12 @@ def release_files(path: Path) -> dict[str, Path]:
         raise DataError(f"{path} holds several releases of ReaSCAN; name one, as in {path / releases[-1]}")
     files = {(found[2] or "").lower(): path / found[0] for found in matches}
     files = {name: files[name] for name in ("", *_REASCAN_LABELS) if name in files}
+    folders = {found for name in names if "__MACOSX" not in name for found in _HELD_OUT_FOLDER.findall(name)}
+    if "" in files and (unread := sorted(name for name in folders if name.lower() not in files)):
+        raise DataError(
+            f"{path}: {FOLDER}-{unread[0]} is not laid out as in ReaSCAN 1.1, whose folders end in -a1 to -c2 and "
+            f"each hold {FILE}; rename it, or name one folder or file"
+        )
     return files if len(files) > 1 else {}
 
 

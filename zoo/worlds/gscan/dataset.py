@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -39,6 +40,10 @@ _REASCAN_LABELS = {
     "c1": "C1: Three clauses",
     "c2": "C2: Nested clauses",
 }
+_STANDARD_COMMAND = re.compile(
+    r"(walk to|push|pull) a( small| big| red| green| yellow| blue){0,2} (square|circle|cylinder)"
+    r"( cautiously| hesitantly| while spinning| while zigzagging)?"
+)
 
 
 class Phrase(NamedTuple):
@@ -151,6 +156,17 @@ class Dataset:
         """Whether it has some of gSCAN's held-out splits, and none that gSCAN lacks."""
         filled = {name for name, split in self.splits.items() if len(split)}
         return filled <= set(SPLIT_ORDER) and not filled <= {"train", "dev", "test"}
+
+    def is_standard(self) -> bool:
+        """Whether its commands and rules are those of the benchmark whose names its splits have."""
+        commands = [" ".join(phrase.command) for phrase in self.phrases]
+        if self._is_reascan():
+            known = all(
+                command.startswith(("walk to the ", "push the ", "pull the ")) for command in commands
+            )
+        else:
+            known = all(map(_STANDARD_COMMAND.fullmatch, commands))
+        return known and self.rules == Rules()
 
     def _is_reascan(self) -> bool:
         filled = {name for name, split in self.splits.items() if len(split)} - {"train", "dev", "test"}
