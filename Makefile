@@ -3,14 +3,13 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.txt
 GIN ?= gin/gscan_no_erl.gin
-# gSCAN and the grid need only the core, which comes from wheels alone. Other configs need the extras.
 CORE := .venv/.core
 EVERYTHING := .venv/.everything
-NEEDS := $(if $(findstring room,$(GIN))$(findstring minigrid,$(GIN))$(findstring ray,$(ARGS)),$(EVERYTHING),$(CORE))
 
 .PHONY: run install test lint docs
 
-run: $(NEEDS)
+# The core comes from wheels alone. A config that needs an extra says so: `make install` adds them.
+run: $(CORE)
 	$(BIN)/python -m zoo.run --gin $(GIN) $(ARGS)
 
 install: $(EVERYTHING)

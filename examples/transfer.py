@@ -1,4 +1,4 @@
-"""Carry a lifting agent to the putting task: score it there as it is, then tune it with its vision frozen."""
+"""Carry a lifting agent to other held-out objects, then tune it on putting with its vision frozen."""
 
 from _script import Script
 
@@ -8,13 +8,10 @@ from zoo.experiments.base import Selection
 script = Script(__doc__)
 quick = ["gin/parts/quick_agent.gin"] if script.flags.quick else []
 
-# Words are matched by their spelling. Those that the agent has never heard, such as "put", are named.
-agent = zoo.load("pretrained:room_lift", bindings=["world.room.task = @task.put"])
-groups = agent.evaluate(Selection(["train"], 8 if quick else 200), breakdown=True)["train"]["by"][
-    "first word"
-]
-for verb, found in groups.items():
-    print(f"before tuning, {verb}: {found['accuracy']:.1%}")
+# Most of these objects were lifted in training, so they leave `test` and are scored as `test_seen`.
+agent = zoo.load("pretrained:room_lift", bindings=["task.lift.split_seed = 1"])
+for split, found in agent.evaluate(Selection(["test"], 8 if quick else 200)).items():
+    print(f"before tuning, {split}: {found['accuracy']:.1%}")
 
 results = zoo.train(
     "gin/room_put_few.gin",

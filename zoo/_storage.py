@@ -66,7 +66,7 @@ def read_document(path: Path, version: int, required: tuple[str, ...] = ()) -> d
     try:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise Damaged(f"{path} is damaged: not valid JSON: {error}") from None
+        raise Damaged(f"{path}: not valid JSON, so it is damaged: {error}") from None
     check_version(path, content, version)
     if missing := [key for key in required if key not in content]:
         raise ZooError(f"{path}: lacks the field {missing[0]!r}")

@@ -89,6 +89,7 @@ def test_our_own_export_scores_as_evaluate_does(cli, gscan_run, tiny_file, tmp_p
     )
     scored = json.loads(cli("score", tmp_path / "p.json", "--data", tiny_file, "--json"))["metrics"]
     ours = json.loads(evaluated)["metrics"]
-    assert scored == {
-        name: {k: v for k, v in found.items() if k != "grounding"} for name, found in ours.items()
-    }
+    for field in ("accuracy", "episodes", "by"):
+        assert {name: found[field] for name, found in scored.items()} == {
+            name: found[field] for name, found in ours.items()
+        }

@@ -36,11 +36,11 @@ def test_logits_penalty_and_gradients_agree(model, inputs, attribute_type):
     with penalties(model) as charges:
         ours = torch.cat(model(inputs[0], inputs[1].to(attribute_type), *inputs[2:]), dim=1)
     theirs = torch.cat(literal(*inputs), dim=1)
-    assert len(literal.charges) == 27
+    assert len(literal.regularization) == 27
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
-    torch.testing.assert_close(sum(charges), sum(literal.charges))
+    torch.testing.assert_close(sum(charges), sum(literal.regularization))
     sum(charges, ours.square().sum()).backward()
-    sum(literal.charges, theirs.square().sum()).backward()
+    sum(literal.regularization, theirs.square().sum()).backward()
     pairs = [
         (model.grounding.command.types, torch.cat([query.types.grad for query in literal.queries], dim=1)),
         (model.prediction.networks[0].weight, torch.stack([net[0].weight.grad for net in literal.networks])),

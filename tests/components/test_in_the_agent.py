@@ -96,7 +96,7 @@ def test_a_regularizer_charges_inside_the_agent():
 def test_bfloat16_vision_stays_close_to_full_precision():
     frames = torch.randint(256, (2, 48, 64, 3), dtype=torch.uint8)
     half, full = (
-        experiment("gin/room_lift.gin", f"vision.strided.bfloat16 = {flag}").model.vision(frames).values
+        experiment("gin/room_lift.gin", f"vision.strided.bfloat16 = {flag}").model.vision(frames)
         for flag in (True, False)
     )
     assert not torch.equal(half, full)

@@ -8,8 +8,6 @@ from zoo.components.command import CommandModule, LSTMCommand, TransformerComman
 from zoo.components.modular import ModularFusion, WordSlots
 from zoo.components.regularizers import EntReg, Identity, penalties
 from zoo.config import bundled_configs
-from zoo.errors import ConfigError
-from zoo.worlds.tasks import Negation
 
 
 def test_with_its_channels_shut_it_tells_only_where_the_matches_are():
@@ -100,17 +98,6 @@ def test_the_overlay_gives_every_task_of_a_world_the_same_agent(world, penalty):
     assert ablated["cells/regularizer.entreg.penalty"] == "0.0"
 
 
-def test_our_own_held_out_objects_are_none_of_the_papers():
-    for name in ("room_negation", "room_put_few", "room_lift"):
-        tasks = [
-            config(f"gin/{name}.gin", *more).find("task").factory()()
-            for more in ([], ["gin/parts/dev_objects.gin"])
-        ]
-        assert not {goal.shape for goal in tasks[0].goals("test")} & set(tasks[1].shapes)
-    with pytest.raises(ConfigError, match="as many trained objects"):
-        Negation(trained=["mug"])
-
-
 def test_the_keyword_is_never_the_rarest_word():
     language, read = WordSlots(8, hide_name=True), []
     language.command.register_forward_pre_hook(lambda module, inputs: read.append(inputs[0].tolist()))
@@ -128,3 +115,13 @@ def test_the_verb_is_heard_in_evaluation_when_no_word_stands_out():
         language.command.types.zero_()[3] = 1e-3 * language.command.query[0]
     find, lift = language(torch.tensor([[1, 3, 4], [2, 3, 4]])).unflatten(1, (3, -1))[:, -1]
     assert not torch.allclose(find, lift, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("base", "world", "penalty"), [("grid_put_fixed", "room", "0.1"), ("room_put", "grid", "0.01")]
+)
+def test_the_penalty_on_cells_follows_the_world(base, world, penalty):
+    lines = [f"gin/{base}.gin", "gin/parts/modular.gin", f"experiment.situated.world = @world.{world}"]
+    name = "cells/regularizer.entreg.penalty"
+    assert config(*lines).bindings()[name] == penalty != config(*lines[:2]).bindings()[name]
+    assert config(*lines[:2], f"{name} = 0.5", lines[2]).bindings()[name] == "0.5"

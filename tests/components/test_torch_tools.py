@@ -68,9 +68,8 @@ def test_frames_as_floats_are_the_same_as_bytes_or_are_refused(selector):
         vision(frames / 127.5 - 1)
 
 
-@pytest.mark.parametrize("name", ["seq2seq", "semantic"])
-def test_a_written_out_gradient_refuses_a_second_derivative(name):
-    built = experiment(f"gin/gscan_{name}.gin", "gin/parts/quick_gscan.gin")
+def test_a_written_out_gradient_refuses_a_second_derivative():
+    built = experiment("gin/gscan_seq2seq.gin", "gin/parts/quick_gscan.gin")
     training_set = built.protocol.training_set(built.dataset, built.dataset.splits["train"][:8])
     loss = training_set.loss(Uniform(training_set.labels).draw(4))
     with pytest.raises(RuntimeError, match="differentiate twice"):

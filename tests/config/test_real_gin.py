@@ -158,8 +158,9 @@ def test_mistakes_in_it_get_our_messages(project, lines, said):
 
 def test_a_configurable_that_nothing_calls_is_named(project, tmp_path, capsys):
     config(project / "mine.gin", "width.base = 5")
-    zoo.train(*QUICK_GSCAN, bindings="mine.gain.value = 2", steps=1, out=tmp_path)
-    assert "nothing has called mine.gain" in capsys.readouterr().err
+    with pytest.raises(ConfigError, match=r"nothing has called mine\.gain"):
+        zoo.train(*QUICK_GSCAN, bindings="mine.gain.value = 2", steps=1, out=tmp_path)
+    zoo.train(*QUICK_GSCAN, bindings="mine.gain.value = 2  # if used", steps=1, out=tmp_path)
 
 
 def test_a_hosts_finalized_config_neither_changes_nor_leaks_in(project, tmp_path, plain_gin):

@@ -1,4 +1,4 @@
-"""A swap changes one thing, or says what else it changes."""
+"""A swap keeps every value that was set, and a change that would be lost is refused."""
 
 import itertools
 import json
@@ -7,17 +7,17 @@ from typing import Annotated
 import pytest
 
 import registry
-import zoo
 from registry import Count, Kind, Sense
 from registry._annotations import mark_of
-from support import QUICK_GSCAN, config, flags, members
+from support import QUICK_AGENT, QUICK_GSCAN, SMALL_BATCH, config, flags, members
 from zoo.components.language import BagOfWords
-from zoo.config import Part, bundled_configs
+from zoo.config import Part
 from zoo.errors import ConfigError
 
-BASES = ["gscan_no_erl", "gscan_unaided", "gscan_agent", "grid_collect", "room_put", "room_classifier"]
+BASES = ["gscan_no_erl", "gscan_unaided", "grid_collect", "room_put", "room_classifier"]
 REQUIRED = {"data.file": "path = 'd.txt'", "world.gymnasium": "id = 'X-v0'"}
 REQUIRED |= {"task.mixture": "tasks = [@task.negation]", "task.curriculum": "tasks = [@task.negation]"}
+MUON = "learner.supervised.optimizer = @optimizer.muon"
 PPO = "experiment.situated.learner = @learner.ppo"
 
 
@@ -48,20 +48,19 @@ def test_every_member_of_every_kind_swaps_in_alone(base):
     for (owner, name), kind in {(o.name, path[-1]): kind for path, o, kind in tree}.items():
         places = {path for path, o, _ in tree if o.name.endswith(owner) and path[-1] == name}
         for member in members(kind):
-            if owner.endswith(member):  # A part cannot contain itself.
+            if member in {part.name for part in before.parts()}:  # It keeps the settings of its other slot.
                 continue
             needed = [f"{member}.{REQUIRED[member]}"] if member in REQUIRED else []
             after = config(file, f"{owner}.{name} = @{member}", *needed)
             for path, part in moves(before.root, after.root):
                 if path not in places:
                     assert any(path[: len(place)] == place for place in places), (member, path)
-                    assert f"{part.name}.{path[-1]} is" in " ".join(after.warnings), (member, path)
+                    assert f"{part.name}.{path[-1]}" not in before._written, (member, path)
 
 
 def test_no_erl_survives_another_prediction():
     swapped = config("gin/gscan_no_erl.gin", "model.assisted.prediction = @prediction.per_type")
     assert swapped.bindings()["prediction.per_type.regularizer"] == "@regularizer.identity"
-    assert swapped.warnings == ()
 
 
 def test_the_expert_and_muon_survive_another_learner():
@@ -139,13 +138,11 @@ def test_guidance_goes_on_ppo():
 @pytest.mark.parametrize(
     ("lines", "said"),
     [
-        (["gin/gscan_fast.gin", "gin/gscan_no_erl.gin"], "second time, which undoes run.steps = 2000"),
         (
-            ["gin/gscan.gin", "learner.supervised.optimizer = @optimizer.muon"],
-            "keep its learning_rate = 0.001",
+            ["gin/gscan_no_erl.gin", "gin/gscan_fast.gin"],
+            "second time, which undoes .* of gin/parts/no_erl.gin",
         ),
-        (["gin/room_lift.gin", PPO], "learner.ppo.trace_decay is 0.95, where learner.vtrace had 1.0"),
-        (["gin/room_lift.gin", PPO, "learner.vtrace.envs = 3"], "learner.vtrace.envs goes to learner.ppo"),
+        (["gin/gscan.gin", "optimizer.adam.learning_rate = 0.5", MUON], "does not use optimizer.adam"),
         (
             ["gin/gscan_unaided.gin", "regularizer.entreg.noise = 0.0"],
             "not reach the scope 'direction/inputs'",
@@ -154,27 +151,25 @@ def test_guidance_goes_on_ppo():
             ["gin/gscan.gin", "experiment.gscan.transforms = [@subset]", "gin/parts/geca.gin"],
             "@transform.subset",
         ),
-        (["gin/grid_put_scrolling_guided.gin", "gin/parts/ppo.gin"], "clairvoyant no longer has an effect"),
+        (["gin/gscan.gin", "data.generated.colors = ['red' 'yellow']"], "a comma is missing"),
     ],
 )
-def test_what_cannot_be_kept_is_named(lines, said):
-    assert said in "\n".join(config(*lines).warnings)
+def test_a_change_that_would_be_lost_is_refused(lines, said):
+    with pytest.raises(ConfigError, match=said):
+        config(*lines)
 
 
-def test_a_value_that_is_set_again_is_not_reported_lost():
-    assert config("gin/room_lift.gin", PPO, "learner.ppo.trace_decay = 0.9").warnings == ()
-    undone = config("gin/gscan_fast.gin", "gin/gscan_no_erl.gin", "run.steps = 5").warnings
-    assert undone
-    assert "run.steps" not in " ".join(undone)
+def test_a_binding_reaches_the_scopes_of_a_stored_config_that_only_inherit_it(tmp_path):
+    (stored := tmp_path / "config.gin").write_text(config("gin/gscan_unaided.gin").text())
+    found = config(stored, "command.attention.temperature = 0.5").bindings()
+    assert found["direction/command.attention.temperature"] == "0.5"
 
 
-def test_bundled_recipes_warn_of_nothing():
-    assert [name for name in bundled_configs() if name.count("/") == 1 and config(name).warnings] == []
-
-
-def test_the_run_says_so_before_training(tmp_path, capsys):
-    zoo.train(*QUICK_GSCAN, bindings="learner.supervised.optimizer = @optimizer.muon", steps=1, out=tmp_path)
-    assert capsys.readouterr().err.startswith("warning: optimizer.muon takes the place of optimizer.adam")
+@pytest.mark.parametrize(
+    "lines", [[*QUICK_GSCAN, MUON], [*QUICK_AGENT, "gin/parts/reward_alone.gin", *SMALL_BATCH]]
+)
+def test_a_swap_that_loses_nothing_of_the_users_is_silent(cli, tmp_path, lines):
+    assert cli("run", *flags(*lines), "--steps", 1, "--out", tmp_path, both=True).err == ""
 
 
 def test_a_plugin_keeps_what_it_shares_in_the_same_sense(own_registry):
@@ -189,7 +184,6 @@ def test_a_plugin_keeps_what_it_shares_in_the_same_sense(own_registry):
     for name, size in (("same", "64"), ("other", "5")):
         swapped = config("gin/grid_put_fixed.gin", f"agent.situated.language = @language.{name}")
         assert swapped.bindings()[f"language.{name}.size"] == size
-        assert bool(swapped.warnings) == (name == "other")
 
 
 def test_a_value_follows_its_slot_there_and_back():

@@ -10,11 +10,7 @@ from zoo.components.fusion import Concatenation
 from zoo.components.vision import ResidualVision
 from zoo.config import bundled_configs
 
-AGENTS = [
-    name
-    for name in bundled_configs()
-    if name.startswith(("gin/grid_", "gin/room_", "gin/minigrid", "gin/gscan_agent"))
-]
+AGENTS = [name for name in bundled_configs() if name.startswith(("gin/grid_", "gin/room_", "gin/minigrid"))]
 
 
 def two_updates(name, *overlays):

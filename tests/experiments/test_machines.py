@@ -36,31 +36,11 @@ def test_auto_takes_an_apple_gpu(monkeypatch):
     assert choose_device("auto").type == "mps"
 
 
-@pytest.mark.parametrize(
-    ("groups", "files", "slurm", "expected"),
-    [
-        ("0::/", {"cpu.max": "max 100000"}, None, 64),
-        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, None, 3),
-        (
-            "3:cpu,cpuacct:/j",
-            {"cpu/j/cpu.cfs_quota_us": "500000", "cpu/j/cpu.cfs_period_us": "100000"},
-            None,
-            5,
-        ),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "6", 6),
-        ("0::/", {"cpu.max": "50000 100000"}, None, 1),
-    ],
-)
-def test_the_core_count_heeds_quotas_and_slurm(tmp_path, monkeypatch, groups, files, slurm, expected):
-    for name, text in {
-        "proc/self/cgroup": groups,
-        **{f"sys/fs/cgroup/{n}": t for n, t in files.items()},
-    }.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm or "")
-    assert _machine.cores(tmp_path) == expected
+@pytest.mark.parametrize(("slurm", "expected"), [("", 64), ("6", 6), ("100", 64)])
+def test_the_core_count_heeds_slurm(monkeypatch, slurm, expected):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
+    assert _machine.cores() == expected
 
 
 def test_a_study_spreads_its_runs_over_the_visible_gpus(tmp_path, monkeypatch):

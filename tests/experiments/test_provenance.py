@@ -46,8 +46,7 @@ def test_changed_data_is_refused_by_a_run_and_named_by_evaluation(cli, tiny_file
     content["examples"]["test"].pop()
     tiny_file.write_text(json.dumps(content))
     assert "the content of data.file.path has changed" in cli(*on_file(tiny_file, out), status=2)
-    zoo.load(out)
-    assert "the content of data.file.path has changed" in capsys.readouterr().err
+    assert "the content of data.file.path has changed" in cli("evaluate", out, status=2)
 
 
 def test_the_same_run_in_other_spelling_resumes(cli, tiny_file, tmp_path):
@@ -82,6 +81,8 @@ def test_a_shapes_file_is_known_by_content_and_found_from_anywhere(cli, tmp_path
     file.write_text(json.dumps(CUBE).replace("box", "ball"))
     assert "the content of world.room.shapes has changed" in cli(*command, status=2)
     monkeypatch.chdir(tmp_path / "run")
+    assert "has changed" in cli("evaluate", ".", status=2)
+    file.write_text(json.dumps(CUBE))
     assert "test" in cli("evaluate", ".", "--episodes", 1)
 
 
@@ -91,8 +92,9 @@ def test_a_folder_that_lost_its_config_takes_no_other(cli, gscan_run, tmp_path):
     command = ["run", *flags(*QUICK_GSCAN), "--out", folder]
     cli(*command)
     assert "noise is 0.1 there and 5" in cli(*command, "--bind", "regularizer.entreg.noise = 5", status=2)
-    (folder / "results.json").unlink()
-    assert "lost its config.gin" in cli(*command, status=2)
+    for name in ("config.gin", "origin.json", "results.json"):
+        (folder / name).unlink()
+    assert "config.gin is lost" in cli(*command, status=2)
 
 
 def test_seeds_of_different_configs_are_never_pooled(cli, gscan_run, tmp_path):
@@ -189,7 +191,7 @@ def test_a_size_edited_in_a_runs_config_is_one_message(cli, gscan_run, tmp_path)
     stored = shutil.copytree(gscan_run, tmp_path / "run") / "config.gin"
     stored.write_text(stored.read_text().replace("keyword_size = 8", "keyword_size = 9"))
     (line,) = cli("evaluate", stored.parent, status=2).splitlines()
-    assert "do not fit the model of its config" in line
+    assert "keyword_size was 8 in training, not 9" in line
 
 
 def checked(tmp_path, monkeypatch, files, *bindings, sweeps=()):

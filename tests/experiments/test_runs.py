@@ -4,6 +4,7 @@ import errno
 import functools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -30,7 +31,7 @@ def test_the_folder_holds_what_the_contract_says(gscan_run):
     found = results(gscan_run)
     assert (found["format"], found["seed"], found["steps"]) == (1, 0, 10)
     assert found["seconds"] > 0
-    assert found["metrics"]["visual"].keys() == {"accuracy", "episodes", "grounding"}
+    assert found["metrics"]["visual"].keys() == {"accuracy", "episodes", "grounding", "seen", "qualifiers"}
     assert "regularizer.entreg.penalty = 0.01" in (gscan_run / "config.gin").read_text()
     assert "torch" in json.loads((gscan_run / "versions.json").read_text())["versions"]
     assert Image.open(gscan_run / "curve.png").width > 500
@@ -119,7 +120,7 @@ def test_a_damaged_checkpoint_falls_back_and_says_so(gscan_run, tmp_path, capsys
     (tmp_path / "results.json").unlink()
     (path := tmp_path / "checkpoint.pt").write_bytes(damage(path.read_bytes()))
     train(out=tmp_path)
-    assert "is damaged; using the checkpoint before it, from step 9" in capsys.readouterr().err
+    assert re.search(r"(?s)checkpoint.pt is damaged.*from step 9", capsys.readouterr().err)
     assert same_weights(weights(tmp_path), weights(gscan_run))
 
 

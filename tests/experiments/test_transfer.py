@@ -31,7 +31,6 @@ def first_frame(run, text):
 
 def test_in_another_task_words_and_shapes_are_the_ones_it_knows(lift_run, capsys):
     home, away = zoo.load(lift_run), zoo.load(lift_run, bindings=[PUT])
-    assert "does not know these words, so they are left out: bed, mirror, on, put" in capsys.readouterr().err
     here, there = (first_frame(run, "lift a hairdryer") for run in (home, away))
     assert there.instructions(there.rows)[0, :4].tolist() == [*here.instructions(here.rows)[0, :3], 0]
     wanted = [world.spaces.atlas[world._tiles[world._roles == 2]].any(-1) for world in (here, there)]
@@ -41,9 +40,11 @@ def test_in_another_task_words_and_shapes_are_the_ones_it_knows(lift_run, capsys
 
 def test_a_loaded_agent_takes_text_and_makes_its_own_env(lift_run):
     run = zoo.load(lift_run, bindings=[PUT, "world.grid.time_limit = 2"])
-    env, state = run.make_env("test"), None
+    with pytest.raises(ZooError, match="does not know the word 'put'"):
+        run.make_env("test")
+    env, state = run.make_env("train"), None
     observation, info = env.reset(seed=0)
-    assert (observation in env.observation_space, info["text"].split()[0]) == (True, "put")
+    assert (observation in env.observation_space, info["text"].split()[0]) == (True, "lift")
     for _ in range(2):
         action, state = run.act(observation["image"], "Lift a hairdryer", state)
         observation, _, _, truncated, _ = env.step(action)

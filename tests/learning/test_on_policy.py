@@ -112,7 +112,7 @@ def test_ppos_ratio_is_one_before_any_update_and_its_advantages_are_normalized(m
     lines = [
         *SMALL_BATCH,
         "experiment.situated.learner = @learner.ppo",
-        "optimizer.muon.learning_rate = 1e-12",
+        "optimizer.adam.learning_rate = 1e-12",
     ]
     learner = experiment(
         *QUICK_AGENT, *lines, f"agent.situated.memory_regularizer = @regularizer.{regularizer}"

@@ -50,6 +50,7 @@ def test_actors_on_two_nodes_learn_a_grid_task_and_outlive_a_kill(address):
     assert (first["actors_replaced"], second["actors_replaced"]) == (0, 1)
     assert 0 < second["policy_lag"] < 3
     assert before < 0.4
+    assert (built.history.objects, built.history.help) == ({"red mug", "red pen"}, {"an expert's actions"})
     assert built.monitor()["train"] > 0.7
 
 

@@ -8,7 +8,6 @@ import torch
 from support import experiment
 from zoo.errors import DataError
 from zoo.learning.protocols import stepwise
-from zoo.models._gradients.gru import unroll_gru
 from zoo.models.semantic import Semantic
 from zoo.worlds.gscan.dataset import Phrase
 from zoo.worlds.gscan.generator import Generated
@@ -75,12 +74,6 @@ def test_a_batch_of_different_commands_is_each_command_alone():
         torch.testing.assert_close(
             (logits[row], overlaps[row]), literal(model, *example), atol=1e-4, rtol=1e-3
         )
-
-
-def test_the_grus_written_gradient_is_the_numerical_one():
-    shapes = [(2, 4, 9), (2, 3, 9), (2, 1, 9), (2, 1, 3)]
-    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
-    assert torch.autograd.gradcheck(unroll_gru, inputs)
 
 
 def test_it_learns_a_few_examples_in_closed_loop():

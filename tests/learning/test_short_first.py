@@ -39,5 +39,5 @@ def test_lessons_without_whole_answers_are_refused():
 
 @pytest.mark.parametrize("recipe", ["gin/gscan.gin", "gin/gscan_unaided.gin"])
 def test_protocols_that_teach_single_moves_refuse_it_when_the_config_is_read(recipe):
-    with pytest.raises(ConfigError, match=r"(?s)short_first.*needs training_set that are whole answers"):
+    with pytest.raises(ConfigError, match=r"(?s)short_first.*needs a training set of whole answers"):
         config(recipe, "learner.supervised.short_first = 10")

@@ -1,4 +1,4 @@
-"""Programs and stored files of a release keep working. `v1/` was written by the release 3f77e52."""
+"""Programs and stored files of a release keep working. `v1/` was written by 3f77e52, and `6b76714/` by that commit."""
 
 import json
 import shutil
@@ -40,7 +40,12 @@ def test_released_ids_keep_their_seeded_episodes(name):
 
 
 def recorded_part(metrics, stored):
-    return {split: {name: metrics[split][name] for name in scores} for split, scores in stored.items()}
+    """The level of chance is no score of the weights, and is measured anew."""
+    return {
+        split: {name: metrics[split][name] for name in scores}
+        | {name: scores[name] for name in {"chance"} & scores.keys()}
+        for split, scores in stored.items()
+    }
 
 
 def command(name):
@@ -84,3 +89,23 @@ def test_a_study_reports_and_takes_another_seed(cli, tmp_path):
     table = cli("study", *lines, *sweep, "--steps", 4, "--seeds", 0, 1, "--out", folder)
     assert "| gscan,noise=0.3 | 2 |" in table
     assert "| gscan,noise=0.1 | 1 |" in table
+
+
+LAST = Path(__file__).with_name("6b76714")
+LAST_COMMANDS = json.loads((LAST / "commands.json").read_text())
+
+
+@pytest.mark.parametrize("name", LAST_COMMANDS)
+def test_a_run_of_the_last_release_opens_with_its_scores_and_extends(cli, tmp_path, name):
+    folder, given = shutil.copytree(LAST / name, tmp_path / name), LAST_COMMANDS[name]
+    stored = results(folder)["metrics"]
+    if name == "transfer":  # Its test split has instructions that its first weights were trained on.
+        del stored["test"]
+    assert recorded_part(zoo.load(folder).evaluate(), stored) == stored
+    cli("report", folder)
+    lines = flags(*given["gin"], *given["bindings"])
+    cli("run", *lines, "--steps", given["steps"], "--out", folder)
+    assert results(folder) == results(LAST / name)
+    cli("run", *lines, "--steps", 2 * given["steps"], "--out", folder)
+    assert results(folder)["history"]["words"] > 0
+    assert same_weights(weights(folder / f"steps-{given['steps']}"), weights(LAST / name))

@@ -1,10 +1,14 @@
 import csv
 import json
+import shlex
+import shutil
 
 import pytest
 
+from support import ROOT
+from zoo.cli import main
 from zoo.experiments.study import Study, Table
-from zoo.reports import charts, tables
+from zoo.reports import charts, formats, tables
 from zoo.reports.records import read_records
 from zoo.reports.statistics import estimate, t_test
 
@@ -43,7 +47,9 @@ def study(tmp_path):
 
 def test_statistics_against_values_from_tables():
     mean, sd, seeds, interval = estimate([0.8, 0.9, 1.0])
-    assert (mean, sd, seeds, *interval) == pytest.approx((0.9, 0.1, 3, 0.6516, 1.1484), abs=1e-4)
+    assert (mean, sd, seeds, *interval) == pytest.approx((0.9, 0.1, 3, 0.8, 1.0), abs=1e-4)
+    assert estimate([0, 1] * 50).interval == pytest.approx((0.402, 0.598), abs=0.015)
+    assert estimate([1, 1, 1, 0.2]).interval == pytest.approx((0.4, 1))
     assert t_test([0.8, 0.9, 1.0], [0.4, 0.5, 0.6]) == pytest.approx((4.899, 4, 0.00805), abs=1e-3)
     assert estimate([0.5]) == (0.5, None, 1, None)
     assert t_test([1, 1], [1, 1]) is None
@@ -61,7 +67,7 @@ def test_the_four_formats(cli, study):
         for row in csv.DictReader((study / "report.csv").read_text().splitlines())
         if row["split"] == "test"
     )
-    assert (row["ci95_low"], row["values"]) == ("0.65159", "0.80000 0.90000 1.00000")
+    assert (row["ci95_low"], row["values"]) == ("0.80000", "0.80000 0.90000 1.00000")
     page = (study / "report.html").read_text()
     assert page.count('src="data:image/png') == page.count("src=") == 2
 
@@ -109,3 +115,19 @@ def test_charts_are_offered_as_pdf(cli, study):
         ("report-curves.pdf", b"%PDF"),
         ("report-table-1.pdf", b"%PDF"),
     ]
+
+
+def test_signs_in_a_name_stay_text_in_markdown():
+    assert formats.markdown_text("~~a~~ $b$") == r"\~\~a\~\~ \$b\$"
+
+
+def test_a_seed_counts_once_and_each_command_of_the_method_loads(tmp_path):
+    folder = shutil.copytree(ROOT / "results/gscan_data_efficiency", tmp_path / "study")
+    condition = next(iter(before := read_records(folder).runs))
+    manifest = json.loads((folder / "study.json").read_text())
+    shutil.copytree(folder / condition / f"seed-{manifest['seeds'][0]}", folder / condition / "seed-99")
+    (folder / "study.json").write_text(json.dumps(manifest | {"seeds": [*manifest["seeds"] * 2, 99]}))
+    records = read_records(folder)
+    assert records.runs == before
+    for *_, command in tables.methods(records).rows[1:]:
+        assert main(["config", *shlex.split(" ".join(command.split()))]) == 0

@@ -48,9 +48,7 @@ def test_a_mixture_is_scored_for_each_task():
         1 / 3,
     )
     assert list(built.monitor()) == ["put/test"]
-    assert built.warnings() == [
-        "training leaves out what another task holds out: lift a keyboard; lift a vase"
-    ]
+    assert {"lift a keyboard", "lift a vase", "lift a mug"} & built.history.instructions == {"lift a mug"}
 
 
 def test_a_curriculum_follows_the_run():

@@ -119,7 +119,7 @@ def test_make_vec_steps_one_batched_world_and_resets_on_the_next_step(name):
     envs = gymnasium.make_vec(name, 3, time_limit=2)
     first, info = envs.reset(seed=0)
     assert (envs.unwrapped.world.count, first in envs.observation_space, len(info["text"])) == (3, True, 3)
-    cut = [envs.step(np.zeros(3, dtype=int))[3].tolist() for _ in range(5)]
+    cut = [np.any(envs.step(np.zeros(3, dtype=int))[2:4], axis=0).tolist() for _ in range(5)]
     assert cut == [[value] * 3 for value in (False, True, False, False, True)]
     assert np.array_equal(envs.reset(seed=0)[0]["image"], first["image"])
     envs.close()

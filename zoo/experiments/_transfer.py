@@ -22,7 +22,7 @@ class Source:
     def __init__(self, path: str) -> None:
         folder = RunFolder(path)
         if (state := folder.load_checkpoint()) is None:
-            raise ZooError(f"{folder.path} has no checkpoint to start from")
+            raise ZooError(f"{folder.path} is not a run folder with a checkpoint to start from")
         self._name, self._weights = path, state["model"]
         self.spec = _upgrade.inheritance(state, folder.stored_config)
         self._history, origin = _upgrade.history(state, folder), folder.origin()

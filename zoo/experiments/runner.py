@@ -29,7 +29,9 @@ from zoo.experiments.folder import FORMAT, RunFolder, exclusive
 from zoo.experiments.notes import doubts
 from zoo.experiments.settings import RunSettings, _changes, choose_device, identity
 
-_CHANGED_DATA = "train into another --out, or name the file with --data to score on it"
+_CHANGED_DATA = (
+    "train into another --out, or to score on the new content name it with --data, or bind a copy of it"
+)
 
 
 def run(config: Config, out: str | os.PathLike[str], *, trust_code: bool = False) -> dict[str, Any]:

@@ -54,12 +54,13 @@ def run_study(
         if not jobs:
             return {}
         threads = max(configs[job.condition].root.factory()().threads for job in jobs)
+        run_one = functools.partial(run_in_process, trust_code=True) if trust_code else run_in_process
         if ray is None:
-            processes = _Processes(trust_code)
+            processes = _Processes(run_one)
             return _drive(
                 jobs, configs, root, workers or max(1, cores() // threads), processes.launch, processes.stop
             )
-        with Cluster(ray, functools.partial(run_in_process, trust_code=trust_code)) as cluster:
+        with Cluster(ray, run_one) as cluster:
             for config in configs.values():
                 cluster.check(config.root.factory()().device)
             # Ray queues what it cannot place, and an autoscaler adds workers for that queue.
@@ -100,8 +101,8 @@ def _drive(
 class _Processes:
     """A run that leaves the choice of GPU open gets the one with the fewest runs."""
 
-    def __init__(self, trust_code: bool = False) -> None:
-        self._trust_code = trust_code
+    def __init__(self, run_one: Callable[..., str | None]) -> None:
+        self._run_one = run_one
         self._stopping, self._lock = threading.Event(), threading.Lock()
         self._runs = dict.fromkeys(gpus(), 0)
 
@@ -109,12 +110,12 @@ class _Processes:
         settings = config.root.factory()()
         arguments = (config.text(), settings.threads, folder, self._stopping)
         if not self._runs or settings.device not in ("auto", "cuda"):
-            return run_in_process(*arguments, trust_code=self._trust_code)
+            return self._run_one(*arguments)
         with self._lock:
             gpu = min(self._runs, key=self._runs.__getitem__)
             self._runs[gpu] += 1
         try:
-            return run_in_process(*arguments, gpu, trust_code=self._trust_code)
+            return self._run_one(*arguments, gpu)
         finally:
             with self._lock:
                 self._runs[gpu] -= 1

@@ -147,7 +147,7 @@ class SituatedExperiment(Experiment):
         selection, metrics = selection or Selection(), {}
         greedy = selection.greedy or self._greedy or is_greedy(self.model)
         for split, episodes, measures in self._played(selection):
-            held_out = split.endswith("test")
+            held_out = split.removesuffix(SEEN).endswith("test")
             success = np.array([episode.success for episode in episodes])
             pairs = {pair.name for pair in named_pairs(e.goal for e in episodes if e.goal)}
             metrics[split] = score(
@@ -268,9 +268,12 @@ class SituatedExperiment(Experiment):
         )
 
     def make_env(self, split: str = "train", render_mode: str | None = None) -> WorldEnv:
-        """A Gymnasium environment whose frames, actions and token ids are those that this agent knows."""
+        """A Gymnasium environment whose frames, actions and token ids are those that this agent knows.
+
+        It gives only the split's instructions that the agent has the words for.
+        """
         (split,) = self._checked([split])
-        return WorldEnv(self._open(1, split), render_mode)
+        return WorldEnv(self._open(1, split, known_words_only=True), render_mode)
 
     def act(
         self,
@@ -299,7 +302,9 @@ class SituatedExperiment(Experiment):
         rng = None if greedy or self._greedy else np.random.default_rng(int(torch.randint(2**62, ())))
         return int(choose(agent, logits, rng)[0]), state
 
-    def _open(self, count: int, split: str, command: str | None = None) -> World:
+    def _open(
+        self, count: int, split: str, command: str | None = None, known_words_only: bool = False
+    ) -> World:
         """A world that draws only the instructions which are scored under this name, or only the command."""
         world = self._whole(count, split)
         if command is not None:
@@ -311,6 +316,9 @@ class SituatedExperiment(Experiment):
                 raise ZooError(
                     f"{split} is empty: these weights were trained on {which} of the test instructions"
                 )
+            if known_words_only:
+                words = set(self.model.spaces.words)
+                kept = [goal for goal in kept if words.issuperset(tokenize(goal.text, words))] or kept
             for goal in kept:
                 self.model.spaces.encode(goal.text)
             world.restrict(kept)

@@ -2,20 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from registry import Kind, Natural, Range, register
-from zoo.models.agent import Agent
-from zoo.worlds.base import Spaces, World
-
-
-class Arena(NamedTuple):
-    """The factories of worlds and agents that a learner is given. They can be pickled for other processes."""
-
-    world: Callable[[int], World]  # Takes the number of episodes, and draws training instructions only.
-    agent: Callable[[Spaces], Agent]
-    steps: int  # The whole run's budget.
-    merge: Callable[[Any], object] | None = None  # Takes what a world in another process has `recorded()`.
+from zoo.learning._arena import Arena
 
 
 class Actors:

@@ -8,7 +8,6 @@ from torch.nn.functional import embedding, linear
 
 from registry import ConfigError, Count, Fraction, register
 from zoo.components._dropout import QuickDropout
-from zoo.models._gradients.gru import unroll_gru
 from zoo.models._gradients.sparse_convolutions import convolve
 from zoo.models.seq2seq import AGENT_CHANNELS, END
 
@@ -122,10 +121,25 @@ class Semantic(nn.Module):
             self.from_input, self.from_state, state.split(1, dim=1), strict=True
         ):
             (weight, bias), (recurrent, recurrent_bias) = from_input(root), from_state(root)
-            x = unroll_gru(torch.baddbmm(bias, x, weight), recurrent, recurrent_bias, hidden)
+            x = _unroll_gru(torch.baddbmm(bias, x, weight), recurrent, recurrent_bias, hidden)
             finals.append(x[:, -1:])
         weight, bias = self.output(root)
         return torch.baddbmm(bias, x, weight), torch.cat(finals, dim=1)
+
+
+def _unroll_gru(inputs: Tensor, weight: Tensor, bias: Tensor, hidden: Tensor) -> Tensor:
+    """A GRU whose weights differ for each row of the batch. Returns every state, `[batch, time, size]`.
+
+    `inputs` is the inputs' share of the three gates, `[batch, time, 3 * size]`, in the order of `nn.GRU`.
+    """
+    size, states = hidden.shape[2], []
+    for now in inputs.split(1, dim=1):
+        gates, candidate = now.split(2 * size, dim=2)
+        state_gates, state_candidate = torch.baddbmm(bias, hidden, weight).split(2 * size, dim=2)
+        reset, keep = (gates + state_gates).sigmoid().chunk(2, dim=2)
+        hidden = torch.lerp(torch.addcmul(candidate, reset, state_candidate).tanh(), hidden, keep)
+        states.append(hidden)
+    return torch.cat(states, dim=1)
 
 
 def _rescaled(attention: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ def _worst_groups(metrics: _Metrics) -> str:
                 [split, *(f"{name} ({_errors(group):,}/{group['episodes']:,})" for name, group in worst)]
             )
     return (
-        aligned(rows, left=len(rows[0])) + "\n\n--all lists every group."
+        aligned(rows, left=len(rows[0])) + "\n--all lists every group."
         if rows[1:]
         else breakdown_table(metrics)
     )

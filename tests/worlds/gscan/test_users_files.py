@@ -9,6 +9,7 @@ import pytest
 import zoo
 from support import QUICK_GSCAN, examples, experiment
 from zoo.errors import DataError
+from zoo.worlds.gscan.dataset import SPLIT_LABELS
 from zoo.worlds.gscan.reader import File, read_dataset
 
 
@@ -63,18 +64,21 @@ def test_test_rows_in_train_and_broken_answers_are_counted(cli, tiny_file, tmp_p
 
     edited(tiny_file, spoil)
     assert json.loads(cli("data", "check", tiny_file, "--json", status=1))["also_in_train"]["test"] == 2
-    assert zoo.train("gin/gscan.gin", data=tiny_file, steps=1, out=tmp_path / "run")["warnings"] == [
-        "examples that are also in 'train': 2 of test",
-        "answers that break the rules: 1 of dev; see `zoo data check`",
-    ]
+    metrics = zoo.train("gin/gscan.gin", data=tiny_file, steps=1, out=tmp_path / "run")["metrics"]
+    assert (metrics["test"]["seen"], metrics["dev"]["qualifiers"]["wrong_answers"]) == (0.4, 1)
 
 
-def test_geca_says_which_splits_stop_being_zero_shot():
-    (warning,) = experiment(*QUICK_GSCAN, "gin/parts/geca.gin").warnings()
-    assert re.findall(r"\d of (\w)", warning) == ["B", "C", "E", "F"]
-    assert experiment(*QUICK_GSCAN, "gin/parts/subset.gin").warnings() == []
+@pytest.mark.parametrize(
+    ("overlay", "reached"), [("geca", "BCEF"), ("geca_red_squares", "C"), ("subset", "")]
+)
+def test_the_history_says_which_splits_stop_being_zero_shot(overlay, reached):
+    history = experiment(*QUICK_GSCAN, f"gin/parts/{overlay}.gin").history
+    assert "".join(SPLIT_LABELS[name][0] for name in history.augmented) == reached
 
 
-def test_geca_can_spare_all_splits_but_c():
-    (warning,) = experiment(*QUICK_GSCAN, "gin/parts/geca_red_squares.gin").warnings()
-    assert re.findall(r"\d of (\w)", warning) == ["C"]
+def test_a_folder_of_reascan_that_would_be_left_out_is_named(tiny_file, tmp_path):
+    for folder in ("ReaSCAN-compositional", "ReaSCAN-compositional-b"):
+        (tmp_path / "release" / folder).mkdir(parents=True)
+        (tmp_path / "release" / folder / "data-compositional-splits.txt").write_bytes(tiny_file.read_bytes())
+    with pytest.raises(DataError, match="ReaSCAN-compositional-b is not laid out"):
+        File(path=str(tmp_path / "release")).load()

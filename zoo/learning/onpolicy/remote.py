@@ -10,7 +10,7 @@ import torch
 from zoo._progress import say
 from zoo._ray import connected
 from zoo.errors import ConfigError, ZooError
-from zoo.learning.actors import Arena
+from zoo.learning._arena import Arena
 from zoo.learning.onpolicy.collector import Schedule, UnrollCollector
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.onpolicy.unroll import Unroll, UnrollBuffer, UnrollStats
@@ -120,7 +120,9 @@ class RemoteCollector:
             if merge:
                 merge(recorded)
             self.buffer.unroll = unroll.map(torch.tensor)
-            return UnrollStats.of(self.buffer.unroll, episodes, policy_lag=lag, actors_replaced=replaced)
+            stats = UnrollStats.of(self.buffer.unroll, episodes, policy_lag=lag, actors_replaced=replaced)
+            stats.refresh_all_sequence_stats()
+            return stats
 
     def _replace(self, request: _Request, error: Exception) -> None:
         self._ray.kill(request.actor)

@@ -1,4 +1,4 @@
-"""The baselines' fast paths on a CPU, whose gradients are written out. They are of the first order only."""
+"""Seq2seq's fast paths on a CPU, whose gradients are written out. They are of the first order only."""
 
 import functools
 from collections.abc import Callable
