@@ -139,7 +139,7 @@ class StridedVision(_Convolutional):
             convolution = nn.Conv2d(a, b, kernel, stride, padding)
             nn.init.kaiming_normal_(convolution.weight)
             nn.init.zeros_(convolution.get_parameter("bias"))
-            layers += [convolution, nn.ReLU()]
+            layers += [convolution, nn.ReLU(inplace=True)]
         super().__init__(height, width, layers)
         self._half = bfloat16
 

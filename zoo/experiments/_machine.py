@@ -43,7 +43,10 @@ def machine() -> dict[str, Any]:
 
 
 def _keep_freed_memory() -> None:
-    """Glibc hands large blocks back to the system, so each update would fault the same pages in again."""
+    """Glibc hands large blocks back to the system, so each update would fault the same pages in again.
+
+    That costs an agent in the room up to a sixth of its time.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)

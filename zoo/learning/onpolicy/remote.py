@@ -67,6 +67,12 @@ class RemoteCollector:
     Each actor works on one at a time, which bounds the lag.
     """
 
+    collect_time, collect_step, collect_episode = (
+        0.0,
+        0,
+        0,
+    )  # For the trainer's summary, which a run does not use.
+
     def __init__(
         self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: _Settings
     ) -> None:
