@@ -4,7 +4,9 @@ A generated part lies between `<!-- begin: WHAT -->` and `<!-- end -->`. A test 
 """
 
 import functools
+import inspect
 import json
+import pkgutil
 import re
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,9 @@ from typing import Any
 import numpy as np
 
 import registry
-from registry._docstrings import without_arguments
 from zoo import catalog
 from zoo._pretrained import FOLDER, pretrained_names
 from zoo.bench._timing import Figure, rows
-from zoo.config import bundled_configs
 from zoo.experiments.study import Table
 from zoo.reports import tables
 from zoo.reports.formats import markdown
@@ -27,6 +27,7 @@ from zoo.worlds.tasks import SPLITS
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_GSCAN_PAPER = "Grounded Compositional Generalization with Environment Interactions"
 _PART = re.compile(r"(<!-- begin: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -35,27 +36,39 @@ def _records(study: str) -> Records:
     return read_records(ROOT / "results" / study)
 
 
-def scores(study: str, number: str = "0") -> str:
+def scores(study: str, number: str = "0", short: str = "") -> str:
+    """`short` is for a study's later tables, which share the first one's method."""
     records = _records(study)
-    return markdown(tables.scores(records, records.study.tables[int(number)]).sheet())
+    sheet = tables.scores(records, records.study.tables[int(number)]).sheet()
+    table = markdown(Sheet("", [[_compact(cell) for cell in row] for row in sheet.rows]))
+    note = sheet.note.removeprefix("Percent, mean ± SD.").replace(_GSCAN_PAPER, "the paper")
+    return table if short else f"{table}\n{method(study).strip()}{note}\n"
 
 
-def tests(study: str) -> str:
-    return markdown(tables.tests(_records(study)))
+def _compact(cell: str) -> str:
+    if not re.fullmatch(r"[\d. ±]+\.\d\d", cell):
+        return cell
+    return "±".join(f"{float(figure):.1f}" for figure in cell.split("±"))
 
 
 def _cpu_vendor(runs: list[dict[str, Any]]) -> str:
     """Enough of each processor's name to tell our machines apart."""
-    return ", ".join(sorted({run["machine"]["processor"].split()[0].removesuffix("(R)") for run in runs}))
+    return " or ".join(sorted({run["machine"]["processor"].split()[0].removesuffix("(R)") for run in runs}))
 
 
 def method(*studies: str) -> str:
-    body = []
-    for records in map(_records, studies):
-        heading, *rows = tables.methods(records).rows
-        body += [[*row[:-1], _cpu_vendor(records.runs[row[0]]), row[-1]] for row in rows]
-    note = tables._hardware(*map(_records, studies))
-    return markdown(Sheet("", [[*heading[:-1], "CPU", heading[-1]], *body], note))
+    def span(values: list[float], form: str) -> str:
+        return " to ".join(dict.fromkeys(format(value, form) for value in (min(values), max(values))))
+
+    lines = []
+    for study in studies:
+        runs = [run for condition in _records(study).runs.values() for run in condition]
+        data = f" --data {_records(study).study.data}" if _records(study).study.data else ""
+        budget = f"{span([run['steps'] for run in runs], ',')} {runs[0]['unit']}"
+        minutes = span([run["cpu_seconds"] / 60 for run in runs], ".1f")
+        command = f"zoo study --gin gin/studies/{study}.gin{data} --out runs/{study}"
+        lines.append(f"`{command}`: {budget}, {minutes} minutes on {_cpu_vendor(runs)}.")
+    return "\n".join(lines) + "\n"
 
 
 def headline(*names: str) -> str:
@@ -69,22 +82,6 @@ def headline(*names: str) -> str:
             [config, str(found.rows[0].seeds), *(f"{found.rows[0].figures[s][0]:.1f}" for s in found.columns)]
         )
     return _plain([["Config", "Seeds", *found.columns.values()], *body])
-
-
-def comparison(*names: str) -> str:
-    """gSCAN rows side by side. Each name is `help:study/condition`, or `help:` and a quoted row's key."""
-    body = []
-    for given, name in (name.split(":") for name in names):
-        study, condition = name.split("/")
-        if (ROOT / "results" / study).is_dir():
-            sheet = tables.scores(_records(study), Table(conditions=[condition])).sheet()
-            row = sheet.rows[1]
-        else:
-            any_records = _records("gscan_one_shot")
-            sheet = tables.scores(any_records, Table(quoted=[name])).sheet()
-            row = next(row for row in sheet.rows if row[0] == tables.quote(name).label)
-        body.append([row[0], given, *row[1:]])
-    return markdown(Sheet("", [["Model", "Help", *sheet.rows[0][1:]], *body], "Percent, mean ± SD."))
 
 
 def _runs(name: str) -> list[dict[str, Any]]:
@@ -127,12 +124,12 @@ def _each_seed(name: str) -> str:
 
 
 def modular(table: str) -> str:
-    """The modular agent on both splits, beside the standard agent and the paper."""
+    """The modular agent on both splits, beside the paper."""
     body = [
-        [task, _each_seed(first), _each_seed(second), _means(*_train_and_test(standard)), paper]
-        for task, (first, second, standard, paper) in _modular_rows(table).items()
+        [task, _each_seed(first), _each_seed(second), paper]
+        for task, (first, second, _, paper) in _modular_rows(table).items()
     ]
-    return _plain([["Task", "Paper's split", "Second split", "Standard agent", "Paper, test"], *body])
+    return _plain([["Task", "Paper's split", "Second split", "Paper, test"], *body])
 
 
 def modular_headline(*names: str) -> str:
@@ -150,10 +147,6 @@ def modular_ablations() -> str:
     return _plain([["Agent", "Negation, 6 words", "Putting 3 of 10"], *body])
 
 
-def condition(name: str) -> str:
-    return _plain([["Condition", "Train / test"], [name.split("/")[1], _each_seed(name)]])
-
-
 def identity_probe() -> str:
     body = []
     for condition, seeds in json.loads((ROOT / "results" / "identity_probe.json").read_text()).items():
@@ -164,13 +157,12 @@ def identity_probe() -> str:
 
 
 def claims() -> str:
-    table = [["Section", "Claim", "Paper, test", "Help", "Ours, train / test", "Test", "Verdict"]]
+    table = [["Section", "Claim", "Paper, test", "Help", "Test", "Verdict"]]
     for claim in json.loads((ROOT / "docs" / "claims.json").read_text()):
         heading = [claim["section"], claim["claim"], claim["paper"]]
         for trial in claim["trials"]:
             sides = [_train_and_test(name, claim.get("metric", "accuracy")) for name in trial["conditions"]]
-            ours = " against ".join(_means(*side) for side in sides)
-            table.append([*heading, trial["help"], ours, *_verdict(claim, sides)])
+            table.append([*heading, trial["help"], *_verdict(claim, sides)])
             heading = ["", "", ""]
     return _plain(table)
 
@@ -220,29 +212,43 @@ def reascan_files() -> str:
     return _plain([["File", "Split", "Examples", "Mean", "Worst seed"], *body])
 
 
-def worst(name: str) -> str:
-    """The lowest score of any seed on each split. The name is `study/condition`."""
-    study, condition = name.split("/")
-    records = _records(study)
-    columns = tables.scores(records, Table(conditions=[condition])).columns
-    lowest = (min(tables.values(records.runs[condition], split, "accuracy")) for split in columns)
-    return _plain([["", *columns.values()], ["Worst seed", *(f"{100 * value:.2f}" for value in lowest)]])
-
-
 def components() -> str:
     catalog.load()
     lines = []
     for kind in registry.kinds():
         lines.append(f"## {kind}\n")
         for entry in registry.entries(kind):
-            lines.append(f"### `{entry.selector}`\n\n{without_arguments(entry.target)}\n")
-            lines.append(f"In Python: `{entry.target.__module__}.{entry.target.__name__}`\n")
-            settings = [
-                (f"- `{name} = {value}`" if value else f"- `{name}` (required)")
-                + f": {entry.explanations[name]}"
-                for name, value in entry.defaults().items()
-            ]
-            lines += [*settings, ""] if settings else []
+            settings = ", ".join(f"`{name}`" for name in entry.settings)
+            path = f"{entry.target.__module__}.{entry.target.__name__}"
+            lines.append(f"- **`{entry.selector}`**, `{path}`. {entry.summary} {settings}".strip())
+        lines.append("")
+    return "\n".join(lines)
+
+
+def public_names() -> dict[str, list[str]]:
+    """Under each heading of the API page, its names as `module:name`."""
+    return json.loads((ROOT / "docs" / "api.json").read_text())
+
+
+def api() -> str:
+    lines = []
+    for heading, paths in public_names().items():
+        lines.append(f"## {heading}\n")
+        for path in paths:
+            target, (module, _, name) = pkgutil.resolve_name(path), path.partition(":")
+            call = ""
+            if inspect.isfunction(target):
+                parameters = (
+                    parameter for parameter in inspect.signature(target).parameters if parameter != "self"
+                )
+                call = f"({', '.join(parameters)})"
+            described = inspect.isfunction(target) or inspect.isclass(target)
+            summary = (
+                " ".join((inspect.getdoc(target) or "").partition("\n\n")[0].split()) if described else ""
+            )
+            shown = f"run.{name.partition('.')[2]}" if "Experiment." in name else f"{module}.{name}"
+            lines.append(f"- `{shown}{call}`" + f": {summary}" * bool(summary))
+        lines.append("")
     return "\n".join(lines)
 
 
@@ -261,12 +267,6 @@ def pretrained() -> str:
     return _plain([["Name", "Seed", "Core-minutes", "CPU", "Scores"], *body])
 
 
-def configs() -> str:
-    return _plain(
-        [["File", "What it is"], *([f"`{name}`", summary] for name, summary in bundled_configs().items())]
-    )
-
-
 def _plain(table: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (table[0], ["---"] * len(table[0]), *table[1:]))
 
@@ -275,23 +275,19 @@ _MAKERS = {
     f.__name__: f
     for f in (
         scores,
-        tests,
         method,
         headline,
-        comparison,
         claims,
         worth_of_help,
         modular,
         modular_headline,
         modular_ablations,
-        condition,
         identity_probe,
         bench,
         room_policies,
         reascan_files,
-        worst,
         components,
-        configs,
+        api,
         pretrained,
     )
 }

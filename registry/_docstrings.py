@@ -16,7 +16,3 @@ def arguments(target: Callable[..., Any]) -> dict[str, str]:
         if section := _SECTION.search(inspect.cleandoc(owner.__doc__ or "")):
             found |= {name: " ".join(text.split()) for name, text in _ARGUMENT.findall(section[1])}
     return found
-
-
-def without_arguments(target: Callable[..., Any]) -> str:
-    return _SECTION.sub("", inspect.getdoc(target) or "").strip()

@@ -3,20 +3,26 @@
 import re
 import runpy
 import shlex
+import shutil
+import threading
 from dataclasses import replace
 
 import gin
 import numpy as np
 import pytest
 
+import registry
+import zoo
 from support import ROOT
 from zoo import cli
-from zoo.config import find_config
+from zoo.config import Bind, find_config, load_config
+from zoo.config._statements import Stored
 from zoo.experiments.study import load_study
 from zoo.reports.records import read_records
 
 REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
 PAGES = {page.name: page for page in REFRESH["PAGES"]}
+ONE_AT_A_TIME = threading.Lock()
 
 
 def samples(language):
@@ -39,6 +45,9 @@ def test_links_and_gin_names_lead_somewhere(name):
     assert [
         link for link in re.findall(r"\]\(([^)#]+)", text) if not (PAGES[name].parent / link).exists()
     ] == []
+    for page, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)", text):
+        headings = re.findall(r"^#+ (.*)", (PAGES[name].parent / (page or name)).read_text(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     assert all(map(find_config, re.findall(r"\bgin/[\w/]+\.gin", text)))
 
 
@@ -57,17 +66,51 @@ def test_gin_samples_load(code, tmp_path):
     assert load_study([file]).check(tmp_path)
 
 
-@pytest.mark.parametrize("code", samples("sh"))
-def test_commands_parse(code, monkeypatch):
-    for module in cli._COMMANDS:
-        monkeypatch.setattr(module, "execute", lambda arguments: 0)
-    for program, *arguments in (
-        shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()
-    ):
-        if program == "zoo":
-            assert cli.main(arguments) == 0
-        elif program == "make":
-            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+def shortened(sources, root="run"):
+    """A config's own files and bindings, on a few steps of a small data set or a few episodes."""
+    if root != "run" or (whole := load_config(sources := list(sources))).root.settings["steps"] <= 20:
+        return load_config(sources, root)
+    if any(isinstance(source, Stored) for source in sources):
+        return whole
+    quick = "gscan" if whole.find("data") else "agent"
+    return load_config([*sources, f"gin/parts/quick_{quick}.gin", Bind("run.steps = 1\nrun.loggers = []")])
+
+
+def in_this_process(config, threads, folder, stopping):
+    with ONE_AT_A_TIME:
+        folder.mkdir(parents=True)
+        (folder / "given.gin").write_text(config)
+        zoo.train(folder / "given.gin", out=folder)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_commands_run(name, tmp_path, monkeypatch, tiny):
+    monkeypatch.chdir(tmp_path)
+    for module in ("zoo.config", "zoo.experiments.study"):
+        monkeypatch.setattr(f"{module}.load_config", shortened)
+    monkeypatch.setattr("zoo.experiments.scheduler.run_in_process", in_this_process)
+    monkeypatch.setattr("zoo.worlds.gscan.generator.Generated.load", lambda self: tiny)
+    shutil.copytree(ROOT / "results/gscan_fast", "results/gscan_fast")
+    for language, code in re.findall(r"```(sh|gin)\n(.*?)```", PAGES[name].read_text(), re.DOTALL):
+        if language == "gin":
+            if saved := re.match(r"# (\w+\.gin)\n", code):
+                (tmp_path / saved[1]).write_text(code)
+            continue
+        for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+            if program == "zoo":
+                assert cli.main(arguments + ["--seeds", "0"] * (arguments[0] == "study")) == 0, arguments
+            elif program == "make":  # It is how this suite was installed and started.
+                assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+            else:
+                assert program == "source"
+
+
+def test_whatever_the_manual_and_the_examples_import_is_on_the_api_page():
+    public = {path for paths in REFRESH["public_names"]().values() for path in paths}
+    public |= {f"{entry.target.__module__}:{entry.target.__name__}" for entry in registry.entries()}
+    texts = [path.read_text() for path in [*PAGES.values(), *ROOT.glob("examples/**/*.py")]]
+    imports = re.findall(r"^from ((?:zoo|registry)\S*) import (.+)", "\n".join(texts), re.MULTILINE)
+    assert {f"{module}:{name}" for module, names in imports for name in names.split(", ")} <= public
 
 
 @pytest.mark.parametrize(
