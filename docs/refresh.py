@@ -40,15 +40,9 @@ def scores(study: str, number: str = "0", short: str = "") -> str:
     """`short` is for a study's later tables, which share the first one's method."""
     records = _records(study)
     sheet = tables.scores(records, records.study.tables[int(number)]).sheet()
-    table = markdown(Sheet("", [[_compact(cell) for cell in row] for row in sheet.rows]))
+    table = markdown(Sheet("", [[cell.replace(" ± ", "±") for cell in row] for row in sheet.rows]))
     note = sheet.note.removeprefix("Percent, mean ± SD.").replace(_GSCAN_PAPER, "the paper")
     return table if short else f"{table}\n{method(study).strip()}{note}\n"
-
-
-def _compact(cell: str) -> str:
-    if not re.fullmatch(r"[\d. ±]+\.\d\d", cell):
-        return cell
-    return "±".join(f"{float(figure):.1f}" for figure in cell.split("±"))
 
 
 def _cpu_vendor(runs: list[dict[str, Any]]) -> str:

@@ -63,11 +63,15 @@ def test_a_curve_follows_any_split_and_is_written_as_csv(tmp_path):
     assert [row["accuracy/situational_1"] != "" for row in rows] == [False] * 9 + [True]
 
 
-def test_weights_and_biases_logs_offline(tmp_path):
+def test_weights_and_biases_logs_offline_beside_a_programs_own_run(tmp_path):
     pytest.importorskip("wandb")
     home = {f"WANDB_{name}_DIR": str(tmp_path / "home") for name in ("CONFIG", "CACHE", "DATA")}
     lines = flags(*QUICK_GSCAN, "run.loggers = [@logger.wandb]", "logger.wandb.project = 'episode'")
-    done = python("-m", "zoo.run", *lines, "--out", tmp_path, env=os.environ | home, timeout=120)
+    host = (
+        "import sys, wandb, zoo.cli; mine = wandb.init(mode='offline', dir=sys.argv[-1] + '/host');"
+        "assert zoo.cli.main(sys.argv[1:]) == 0; assert wandb.run is mine and mine.step == 0; mine.log({'x': 1})"
+    )
+    done = python("-c", host, "run", *lines, "--out", tmp_path, env=os.environ | home, timeout=120)
     assert done.returncode == 0, done.stderr
     (log,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
     assert all(
