@@ -1,7 +1,6 @@
 """Each fast path of an agent's training, beside the plain version that states its meaning."""
 
 import functools
-import random
 
 import numpy as np
 import pytest
@@ -11,24 +10,8 @@ from support import experiment
 from zoo.components._dropout import QuickDropout
 from zoo.learning.samplers import Uniform
 from zoo.worlds._solving import solved
-from zoo.worlds.room import _layout
 from zoo.worlds.room.world import RoomWorld
 from zoo.worlds.tasks import Put
-
-
-@pytest.mark.parametrize("ahead", [True, False])
-@pytest.mark.parametrize(("objects", "furniture"), [(2, 1), (3, 2), (4, 4)])
-def test_skipping_rejected_layouts_changes_none(monkeypatch, ahead, objects, furniture):
-    def layouts():
-        rng, shape = random.Random(1), (objects, furniture if not ahead else min(furniture, 2), ahead)
-        return [_layout.draw_layout(min(shape[0], 3), *shape[1:], rng) for _ in range(40)], rng.random()
-
-    attempts, against = [], _layout._against
-    monkeypatch.setattr(_layout, "_against", lambda *arguments: attempts.append(1) or against(*arguments))
-    fast, few = layouts(), len(attempts)
-    monkeypatch.setattr(_layout, "skip_rejected", lambda *unused: None)
-    assert layouts() == fast
-    assert few < len(attempts) - few
 
 
 def test_a_frame_is_drawn_once_and_again_when_anything_changes(monkeypatch):

@@ -1,9 +1,6 @@
 """What a run needs of any learner."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
-
-from registry import Kind
+from typing import Any
 
 
 class Learner:
@@ -29,6 +26,3 @@ class Learner:
 
     def close(self) -> None:
         """Release processes and simulators."""
-
-
-LearnerFactory = Annotated[Callable[[Any, Any], Learner], Kind("learner")]

@@ -18,9 +18,6 @@ from zoo.worlds.gscan.lexicon import Encoder, Lexicon
 from zoo.worlds.gscan.rules import Rules, Tokens
 from zoo.worlds.gscan.simulator import Answers
 
-ModelFactory = Annotated[Callable[..., nn.Module], Kind("model")]  # Each protocol narrows its arguments.
-
-
 IGNORED = -100  # The label that torch's cross-entropy leaves out.
 
 

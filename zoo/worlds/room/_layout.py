@@ -5,7 +5,6 @@ import random
 from typing import NamedTuple
 
 from registry import ConfigError
-from zoo.worlds.room._seek import skip_rejected
 from zoo.worlds.room.scene import HALF_SIDE
 
 _FURNITURE_DEPTH = 0.96  # From the wall to the middle of a bed or a tray.
@@ -87,8 +86,6 @@ def draw_layout(
 ) -> Layout:
     """Furniture stands against different walls. With `ahead`, all objects are in the first view."""
     for _ in range(_ATTEMPTS):
-        if furniture and lineup == AHEAD:  # Then only about one attempt in twenty is accepted.
-            skip_rejected(objects, furniture, ahead, rng)
         pieces = [_against(wall, rng) for wall in rng.sample(range(4), furniture)]
         agent, things = _ahead(objects, rng, lineup) if ahead else _anywhere(objects, rng)
         if _fits(agent, things, pieces):

@@ -39,9 +39,6 @@ class Primitive(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     hole: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5  # A tube's inner width over its outer one.
 
 
-Part = Primitive  # Its released name.
-
-
 class Design(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     """Parts in any unit. The whole is scaled so that its longest side is `extent` metres."""
 
