@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from zoo import catalog
 from zoo.config import Bind, load_config
 from zoo.experiments.base import Context
 from zoo.worlds.base import Outcome, Spaces, World
+from zoo.worlds.episodes import EpisodeSpec
+from zoo.worlds.splits import LongerSequence
 
 ROOT = Path(__file__).parents[1]
 QUICK_GSCAN = ["gin/gscan.gin", "gin/parts/quick_gscan.gin"]
@@ -33,6 +36,12 @@ def every_task():
     mixed = [tasks["task.color_shape"], tasks["task.lift"]]
     for selector in ("task.mixture", "task.curriculum"):
         tasks[selector] = functools.partial(tasks[selector], tasks=mixed)
+    tasks["task.grammar"] = functools.partial(
+        tasks["task.grammar"],
+        shapes=["hat", "mug", "ball"],
+        steps=2,
+        splits={"test": lambda: LongerSequence(steps=2)},
+    )
     return tasks
 
 
@@ -122,3 +131,9 @@ class Cue(World):
 
     def instructions(self, rows):
         return np.ones((len(rows), 1), dtype=np.int64)
+
+
+def stage(world, goal, things):
+    """Reset a task's world to this episode."""
+    with mock.patch.object(world, "_draw", lambda rng: EpisodeSpec(goal.worded(""), things)):
+        world.reset(world.rows)

@@ -9,11 +9,13 @@ from zoo._version import __version__
 
 if TYPE_CHECKING:
     import os
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
+    from zoo.config import Config
     from zoo.experiments.base import Experiment
+    from zoo.worlds.env import WorldEnv
 
-__all__ = ["__version__", "load", "train"]
+__all__ = ["__version__", "evaluate_policy", "load", "make_env", "train"]
 
 
 def _load_catalog() -> None:
@@ -57,10 +59,43 @@ def train(
     trust_code: bool = False,
 ) -> dict[str, Any]:
     """What `python -m zoo.run` does, in this process. Returns the content of `results.json`."""
-    from zoo.config import load_config
     from zoo.experiments.runner import run
+
+    config = _config(gin, bindings, data=data, seed=seed, steps=steps, init=init)
+    return run(config, out, trust_code=trust_code)
+
+
+def evaluate_policy(
+    policy: Callable[[Any, dict[str, Any], Any], tuple[Any, Any]],
+    *gin_files: str | os.PathLike[str],
+    bindings: Iterable[str] = (),
+    episodes: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """Score `policy(observation, info, state) -> (action, state)` on the episodes that `zoo evaluate` plays.
+
+    Returns a record like a run's. `out` gets it too, with a row for each episode and GIFs of some failures.
+    """
+    from zoo.experiments.policies import evaluate
+
+    return evaluate(policy, _config(gin_files, bindings), episodes, out)
+
+
+def make_env(
+    *gin_files: str | os.PathLike[str],
+    bindings: Iterable[str] = (),
+    split: str = "train",
+    render_mode: str | None = None,
+) -> WorldEnv:
+    """A config's world as a Gymnasium environment."""
+    from zoo.experiments.policies import world_of
+    from zoo.worlds.env import WorldEnv
+
+    return WorldEnv(world_of(_config(gin_files, bindings)).factory()(1, split), render_mode)
+
+
+def _config(files: Iterable[str | os.PathLike[str]], bindings: Iterable[str], **flags: Any) -> Config:
+    from zoo.config import load_config
     from zoo.experiments.settings import overrides
 
-    bindings = [bindings] if isinstance(bindings, str) else bindings
-    config = load_config([*gin, *overrides(bindings, data=data, seed=seed, steps=steps, init=init)])
-    return run(config, out, trust_code=trust_code)
+    return load_config([*files, *overrides([bindings] if isinstance(bindings, str) else bindings, **flags)])

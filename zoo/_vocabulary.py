@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Self
 
+SEEN = "_seen"  # Ends the name under which a held-out split's trained instructions are scored.
+
 
 class Vocabulary(int):
     """The number of token ids, as parts are given it. `words[i]` has the id `i + 1`, and 0 is padding."""

@@ -1,18 +1,20 @@
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from support import every_task
+from support import every_task, stage
 from zoo.worlds import tasks
 from zoo.worlds._solving import solved
 from zoo.worlds.base import OBJECT, PLACE
-from zoo.worlds.grid import _atlas, _kernels
+from zoo.worlds.goals import Goal, Thing
+from zoo.worlds.grid import _atlas
 from zoo.worlds.grid.world import GridWorld
 
 ONE = np.array([0])
 UP, DOWN, LEFT, RIGHT = range(4)
-GOOD, BAD = _atlas.FIRST_OBJECT, _atlas.FIRST_OBJECT + 11
+MUG, TEDDY = Thing("mug", "red"), Thing("teddy", "blue")
 
 
 @pytest.mark.parametrize("split", tasks.SPLITS)
@@ -22,16 +24,13 @@ def test_the_expert_solves_every_one_of_1000_episodes(selector, split):
     assert solved(world, lambda rows: world.advice(rows).argmax(1)) == 1
 
 
-def staged(putting, remaining=1, **settings):
-    """The agent is in the middle, the right object to its right, a wrong one above it and the bed below."""
-    world = GridWorld(**settings)
-    for cell, tile, role in (
-        ((4, 5), GOOD, _kernels.RIGHT),
-        ((3, 4), BAD, _kernels.WRONG),
-        ((5, 4), _atlas.BED, _kernels.RIGHT_PLACE),
-    ):
-        world._tiles[0][cell], world._roles[0][cell] = tile, role
-    world._states[0] = 4, 4, 0, 0, putting, remaining, 0, 0
+def staged(putting, right=MUG, verb="touch", **settings):
+    """The agent is in the middle, a mug to its right, a teddy above it, and the bed below."""
+    world, things = GridWorld(**settings), [MUG, TEDDY] + [MUG] * (verb == "collect")
+    goal = Goal.of("put", right.shape, receptacle="bed") if putting else Goal.of(verb, right.shape)
+    cells = [40, 41, 31, *[0] * (verb == "collect"), 49]
+    with mock.patch("zoo.worlds.grid.world._draw_cells", lambda *_: cells):
+        stage(world, goal, things)
     return world
 
 
@@ -57,11 +56,12 @@ def test_the_rules_of_appendix_b4(putting, actions, ending):
 
 
 def test_a_collected_object_pays_at_once_and_shows_for_one_frame():
-    world = staged(False, remaining=2)
+    world = staged(False, verb="collect")
+    mug = world.tiles(ONE)[0, 5, 6]
     assert walk(world, RIGHT) == (1, False, False)
-    assert world.tiles(ONE)[0, 5, 6] == GOOD
+    assert world.tiles(ONE)[0, 5, 6] == mug
     walk(world, RIGHT)
-    assert GOOD not in world.tiles(ONE)
+    assert (world.tiles(ONE) == mug).sum() == 1
 
 
 @pytest.mark.parametrize(
@@ -88,8 +88,8 @@ def test_the_load_hides_the_agent_unless_it_stays_visible(visible):
 
 
 def test_the_picture_does_not_say_which_object_is_right():
-    world, swapped = staged(False), staged(False)
-    swapped._roles[0, 4, 5], swapped._roles[0, 3, 4] = _kernels.WRONG, _kernels.RIGHT
+    world, swapped = staged(False), staged(False, TEDDY)
+    assert world.describe(0) == swapped.describe(0)
     assert np.array_equal(world.images(ONE), swapped.images(ONE))
 
 

@@ -38,7 +38,7 @@ def distances(world):
         bodies = world.scene.bodies[:, :2]
         away = np.linalg.norm((bodies["position"] - world.scene.rooms["eye"][:, None])[..., :2], axis=2)
         return away[bodies["right"]], away[~bodies["right"]]
-    found = [np.argwhere(world._roles == role) for role in (_kernels.RIGHT, _kernels.WRONG)]
+    found = [np.argwhere(world._roles.reshape(-1, 9, 9) == role) for role in (_kernels.RIGHT, _kernels.WRONG)]
     return [abs(cells[:, 1:] - world._states[cells[:, 0], :2]).sum(1) for cells in found]
 
 

@@ -45,7 +45,7 @@ def test_a_mixture_is_scored_for_each_task():
     assert list(metrics) == ["train", "test", "lift/train", "lift/test", "put/train", "put/test"]
     assert (list(metrics["lift/test"]["by"]["first word"]), metrics["put/test"]["chance"]) == (
         ["lift"],
-        1 / 3,
+        1 / 2,
     )
     assert list(built.monitor()) == ["put/test"]
     assert {"lift a keyboard", "lift a vase", "lift a mug"} & built.history.instructions == {"lift a mug"}

@@ -2,12 +2,11 @@
 
 import random
 
-import numpy as np
 import pytest
 
 from zoo.errors import ConfigError
 from zoo.worlds.grid.world import GridWorld
-from zoo.worlds.tasks import ColorShape, Goal, Put, Task, Thing
+from zoo.worlds.tasks import ColorShape, Goal, Put, PutFew, Task, Thing
 
 SHAPES, COLORS = ["hat", "ball", "mug", "cake"], ["red", "blue"]
 PAIRS = [Goal(f"find a {color} {shape}", "find", shape, color) for shape in SHAPES for color in COLORS]
@@ -33,9 +32,11 @@ def test_a_task_that_draws_its_own_objects_is_held_to_that():
     GridWorld(task=lambda: pairs(Careless, seen_as_distractors=True)).check()
 
 
-@pytest.mark.parametrize(("task", "level"), [(pairs, 1 - 1 / 14), (ColorShape, 0.75), (Put, 1 / 3)])
+@pytest.mark.parametrize(
+    ("task", "level"), [(pairs, 1 - 1 / 14), (ColorShape, 0.75), (Put, 1 / 2), (PutFew, 1 / 2)]
+)
 def test_chance_is_that_of_the_best_blind_expert(task, level):
-    assert GridWorld(1, "test", task=task).measures(np.ones(1))["chance"] == pytest.approx(level, abs=0.025)
+    assert max(GridWorld(1, "test", task=task).floors().values()) == pytest.approx(level, abs=0.025)
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
+import support
 from zoo.errors import ConfigError
 from zoo.worlds import tasks, things
 from zoo.worlds._solving import solved
 from zoo.worlds.base import OBJECT, PLACE
+from zoo.worlds.goals import Goal, Thing
 from zoo.worlds.room import _geometry, _rules
 from zoo.worlds.room.renderers import TinyRenderer
 from zoo.worlds.room.scene import FURNITURE, HALF_SIDE
@@ -38,17 +40,23 @@ def test_the_expert_solves_98_percent_of_500_episodes(name, layout):
 class Stage:
     """The agent faces along x. A cube is 1.5 m ahead, a ball off to the side, and the bed behind the cube."""
 
-    def __init__(self, verb, right=True, bed=False, **settings):
+    def __init__(self, verb, right=True, bed=False, place="bed", **settings):
         task = functools.partial(tasks.PutFew, trained=["cube block"], held_out=["ball"])
         self.world = RoomWorld(task=task, **settings)
-        self.world.reset(ONE)
+        goal = Goal.of(verb, "cube block" if right else "ball", receptacle=place * (verb == "put"))
+        support.stage(
+            self.world,
+            goal._replace(receptacle="bed" * (verb == "put")),
+            [Thing("cube block", "red"), Thing("ball", "blue")],
+        )
         scene, self.room = self.world.scene, self.world.scene.rooms[0]
         self.cube = scene.place(0, 0, 0, things.RGB["red"], 0.5, 0, math.pi)
         self.ball = scene.place(0, 1, 1, things.RGB["blue"], -2.5, 2.5, 0)
         self.bed = scene.place(0, 2, 2, FURNITURE["bed"].color, 2.5, 0, math.pi)
-        self.cube["right"], self.bed["right"], self.bed["surface"] = right, True, FURNITURE["bed"].surface
+        self.bed["surface"] = FURNITURE["bed"].surface
         self.room["eye"][:2], self.room["yaw"], self.room["bodies"] = (-1, 0), 0, 2 + bed
-        self.room["verb"] = _rules.VERBS.index(verb)
+        self.world._aim(0)
+        self.world._left[0] = goal
         _rules.begin(scene.rooms, scene.bodies, 0)
 
     def do(self, *steps):
@@ -106,7 +114,7 @@ def test_putting_needs_release_and_rest_on_the_bed(right):
 
 
 def test_the_wrong_receptacle_pays_nothing():
-    (stage := Stage("put", bed=True)).bed["right"] = False
+    stage = Stage("put", bed=True, place="tray")
     assert stage.do("GRAB", "GRAB+LOOK_UP", ["GRAB+MOVE_FORWARD"] * 6, ["NOOP"] * 9)[1] == 0
 
 

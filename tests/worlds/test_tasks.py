@@ -28,7 +28,8 @@ def test_every_episode_has_a_right_thing_and_a_wrong_one(name):
     task, rng = TASKS[name](), random.Random(0)
     for split in tasks.SPLITS * 300:
         goal, things = task.draw(split, rng)
-        assert sum(map(goal.accepts, things)) == (4 if goal.verb == "collect" else 1) < len(things)
+        for step in goal.leaves():
+            assert sum(map(step.accepts, things)) == (4 if step.verb == "collect" else 1) < len(things)
 
 
 @pytest.mark.parametrize("task", [tasks.ColorShape(), tasks.Collect()])

@@ -16,7 +16,7 @@ from zoo.config import load_config
 from zoo.errors import import_extra
 from zoo.experiments.base import Context
 from zoo.learning.onpolicy.unroll import Unroll
-from zoo.models.agent import Observation
+from zoo.models.base import Observation
 from zoo.worlds.base import World
 from zoo.worlds.env import WorldEnv
 from zoo.worlds.grid.world import GridWorld

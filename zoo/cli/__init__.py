@@ -8,13 +8,26 @@ import sys
 from collections.abc import Sequence
 
 from zoo._version import __version__
-from zoo.cli import _bench, _config, _data, _evaluate, _list, _play, _report, _run, _score, _study, _watch
+from zoo.cli import (
+    _bench,
+    _config,
+    _data,
+    _evaluate,
+    _list,
+    _play,
+    _report,
+    _run,
+    _score,
+    _splits,
+    _study,
+    _watch,
+)
 from zoo.errors import ConfigError, ZooError
 
 __all__ = ["main"]
 
 _DESCRIPTION = "Interchangeable components for research on how language-grounded agents generalise."
-_COMMANDS = (_run, _config, _list, _data, _evaluate, _score, _watch, _play, _study, _report, _bench)
+_COMMANDS = (_run, _config, _splits, _list, _data, _evaluate, _score, _watch, _play, _study, _report, _bench)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,4 +1,4 @@
-"""Generate gSCAN or ReaSCAN data, or check one against the rules."""
+"""Generate gSCAN or ReaSCAN data, check it against the rules, or write it as prompts."""
 
 import argparse
 import json
@@ -29,6 +29,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     check.add_argument("path", metavar="PATH")
     check.add_argument("--json", action="store_true")
     check.set_defaults(action=_check)
+    prompts = actions.add_parser(
+        "prompts", help="write a JSON line for each example, to ask a language model"
+    )
+    prompts.add_argument("--data", required=True, metavar="PATH", help="the gSCAN file, folder or archive")
+    prompts.add_argument("--out", required=True, metavar="FILE")
+    prompts.add_argument(
+        "--split", action="append", default=[], metavar="NAME", help="may repeat (default: all but train)"
+    )
+    prompts.add_argument("--episodes", type=_options.count, metavar="N", help="a seeded sample of each split")
+    prompts.set_defaults(action=_prompts)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -65,6 +75,19 @@ def _refuse_to_replace(files: list[Path], force: bool, inputs: list[Path]) -> No
         require_not_an_input(file, inputs)
     if not force and (existing := [file for file in files if file.exists()]):
         raise ZooError(f"{existing[0]} exists; add --force to replace it")
+
+
+def _prompts(arguments: argparse.Namespace) -> int:
+    from zoo.experiments._examples import sample_of
+    from zoo.worlds.gscan.prompts import write_prompts
+    from zoo.worlds.gscan.reader import File
+
+    dataset = File(path=arguments.data).load()
+    usual = [name for name, split in dataset.splits.items() if len(split) and name != "train"]
+    names = map(dataset.own_name, arguments.split or usual or ["train"])
+    splits = {name: sample_of(dataset.split(name), arguments.episodes) for name in names}
+    print(f"wrote {write_prompts(dataset, splits, user_path(arguments.out)):,} prompts to {arguments.out}")
+    return 0
 
 
 def _check(arguments: argparse.Namespace) -> int:

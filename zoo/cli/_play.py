@@ -3,13 +3,14 @@
 import argparse
 import contextlib
 
+from registry import suggest
 from zoo.cli import _options
 from zoo.errors import ConfigError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_config(parser)
-    parser.add_argument("--split", choices=("train", "test"), default="train")
+    parser.add_argument("--split", default="train", metavar="NAME")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
 
 
@@ -23,6 +24,8 @@ def execute(arguments: argparse.Namespace) -> None:
             "this config has a data set, not a world; `zoo list world` shows what can be played"
         )
     with config._active(), contextlib.closing(part.factory()(1, arguments.split)) as world:
+        if arguments.split not in world.splits:
+            raise ConfigError(f"unknown split {arguments.split!r}{suggest(arguments.split, world.splits)}")
         world.seed(arguments.seed)
         results = play(world)
     print(f"{sum(results)} of {len(results)} episodes solved")

@@ -5,7 +5,9 @@ import json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("predictions", metavar="PREDICTIONS", help="a JSON list in the benchmark's format")
+    parser.add_argument(
+        "predictions", metavar="PREDICTIONS", help="JSON lines, or a JSON list in the benchmark's format"
+    )
     parser.add_argument("--data", required=True, metavar="PATH", help="the gSCAN file, folder or archive")
     parser.add_argument(
         "--split", action="append", default=[], metavar="NAME", help="only this split; may repeat"

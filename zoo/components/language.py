@@ -18,14 +18,21 @@ class Language(nn.Module):
     The zoo gives it a `Vocabulary`: an `int` whose `words` are the words themselves.
 
     A class that sets `row_wise` promises that equal rows may share one result, as they cannot under batch
-    normalization or dropout. An agent then reads each distinct instruction once.
+    normalization or dropout. An agent then reads each distinct instruction once. One that sets `takes_text`
+    is given each instruction's own text by an agent, whatever its words: see `texts_of`.
     """
 
     size: int
     row_wise = False
+    takes_text = False
 
 
 LanguageFactory = Annotated[Callable[[int], Language], Kind("language")]
+
+
+def texts_of(instructions: Tensor) -> list[str]:
+    """`[batch, bytes]` of UTF-8, padded with 0, as strings."""
+    return [row.tobytes().rstrip(b"\0").decode() for row in instructions.cpu().numpy()]
 
 
 @register("language", "lstm")

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from registry import ConfigError, Count, register
 from zoo._vocabulary import Vocabulary
 from zoo.components._frames import levels
-from zoo.components.language import Language
+from zoo.components.language import Language, texts_of
 from zoo.components.vision import Vision
 from zoo.errors import import_extra
 
@@ -97,13 +97,15 @@ class TimmVision(Vision):
 class PretrainedLanguage(Language):
     """The final state of an LSTM over the word vectors that a Hugging Face text encoder gives an instruction.
 
+    An agent gives it the instruction's own text, so any words will do. Called alone, it also takes token ids.
+
     Args:
         model: The encoder's name on the Hugging Face Hub, or its folder.
         frozen: Whether its weights stay fixed. The LSTM always trains.
         size: The size of the LSTM, and so of the result.
     """
 
-    row_wise = True
+    row_wise = takes_text = True
 
     def __init__(
         self,
@@ -143,7 +145,10 @@ class PretrainedLanguage(Language):
     def forward(self, words: Tensor) -> Tensor:
         if torch.jit.is_tracing():
             raise RuntimeError("language.pretrained reads its words in Python, so it cannot be traced")
-        texts = [" ".join(self._words[token - 1] for token in row if token) for row in words.tolist()]
+        if words.dtype == torch.uint8:
+            texts = texts_of(words)
+        else:
+            texts = [" ".join(self._words[token - 1] for token in row if token) for row in words.tolist()]
         vectors = [self._encode(text, words.device) for text in texts]
         states, _ = self.lstm(self.norm(pad_sequence(vectors, batch_first=True)))
         return states[torch.arange(len(texts)), torch.tensor([len(pieces) - 1 for pieces in vectors])]

@@ -23,6 +23,12 @@ class Clip(NamedTuple):
     frames: list[Image.Image]
 
 
+class Sample(NamedTuple):
+    split: str
+    text: str
+    image: np.ndarray
+
+
 @functools.cache
 def font(size: int) -> ImageFont.FreeTypeFont:
     from matplotlib import get_data_path  # Slow to import, and only a picture needs it.
@@ -32,14 +38,14 @@ def font(size: int) -> ImageFont.FreeTypeFont:
 
 def write_gif(path: Path, frames: Sequence[Image.Image]) -> None:
     """The last frame is held, so that the outcome can be read."""
-    require_replaceable(path, _has_our_timing)
+    require_replaceable(path, is_our_gif)
     pace = _SLOW if len(frames) <= 30 else _FAST
     with atomic(path) as file:
         durations = [pace] * (len(frames) - 1) + [_HOLD]
         frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 
 
-def _has_our_timing(path: Path) -> bool:
+def is_our_gif(path: Path) -> bool:
     try:
         with Image.open(path) as gif:
             first, *_, last = (frame.info.get("duration") for frame in ImageSequence.Iterator(gif))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageDraw
 
-from zoo.drawing._frames import ATTENTION, BAD, FAINT, GOOD, INK, Clip, font
+from zoo.drawing._frames import ATTENTION, BAD, FAINT, GOOD, INK, Clip, Sample, font
 from zoo.learning.protocols.base import Protocol
 from zoo.worlds.gscan.dataset import COLOR, SHAPE, SIZE, Dataset, Phrase, Split
 from zoo.worlds.gscan.picture import draw_agent, draw_object, paint
@@ -59,6 +59,16 @@ def clips(
                 left -= 1
             if not left:
                 break
+
+
+def samples(dataset: Dataset, splits: Mapping[str, Split]) -> Iterator[Sample]:
+    """Each example's first scene, with a frame around its target."""
+    for name, split in splits.items():
+        for example in (split[row : row + 1] for row in range(len(split))):
+            board = _board(
+                dataset, example, Simulator(dataset, example), np.zeros(split.objects.shape[1]), True
+            )
+            yield Sample(name, " ".join(dataset.phrases[example.phrase[0]].command), np.asarray(board))
 
 
 def _query_names(protocol: Protocol, count: int) -> Sequence[str]:

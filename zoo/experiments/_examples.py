@@ -16,7 +16,7 @@ def history_of(dataset: Dataset, transformed: Dataset) -> History:
     train, cases = transformed.split("train"), held_out_cases(transformed)
     before = cases if transformed is dataset else held_out_cases(dataset)
     return History(
-        words=_words(transformed, train),
+        words=words_of(transformed, train),
         examples=np.unique(digests(transformed, train)),
         cases=cases,
         augmented={name: count - before[name] for name, count in cases.items() if count > before[name]},
@@ -36,7 +36,7 @@ def score_examples(
     scores = score(
         correct,
         history.has_examples(digests(dataset, split)),
-        _words(dataset, split),
+        words_of(dataset, split),
         history,
         holds_out=None if name == "train" else "examples",
         training_cases=history.cases.get(name),
@@ -50,7 +50,7 @@ def score_examples(
     )
 
 
-def _words(dataset: Dataset, split: Split) -> set[str]:
+def words_of(dataset: Dataset, split: Split) -> set[str]:
     used = np.flatnonzero(np.bincount(split.phrase)).tolist()
     return {word for phrase in used for word in dataset.phrases[phrase].command}
 
@@ -66,3 +66,9 @@ def example_groups(dataset: Dataset, split: Split) -> dict[str, np.ndarray]:
         "direction": np.where(split.target < 0, "unknown", directions[signs[:, 0], signs[:, 1]]),
         "length": dataset.lengths(split),
     }
+
+
+def sample_of(split: Split, count: int | None) -> Split:
+    if count is None or count >= len(split):
+        return split
+    return split[np.sort(np.random.default_rng(0).choice(len(split), count, replace=False))]

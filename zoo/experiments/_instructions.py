@@ -1,38 +1,35 @@
 """What a world's episodes add to a history, and whether a history has them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from zoo._vocabulary import plain, tokenize
 from zoo.experiments.history import ADVICE, EASY_STARTS, POINTING, History
 from zoo.worlds._wrappers import Wrapper
-from zoo.worlds.base import World
-from zoo.worlds.tasks import Goal
+from zoo.worlds.base import Spaces, World
+from zoo.worlds.goals import AnyGoal
 
 
-def is_seen(history: History, text: str, goal: Goal | None) -> bool:
+def is_seen(history: History, text: str, goal: AnyGoal | None) -> bool:
     if goal is not None and not text:
-        return _meaning(goal) in history.meanings
+        return goal.meaning in history.meanings
     return plain(text) in history.instructions
 
 
 def history_of(world: World) -> History:
     """As far as a training world can tell before it is played."""
     history, goals = History(help={EASY_STARTS} if world.eases_starts else set()), world.goals()
-    history.meanings.update(map(_meaning, goals))
-    _add_texts(history, [*(goal.text for goal in goals), *world.training_texts()], world.spaces.words)
+    history.meanings.update(goal.meaning for goal in goals)
+    _add_texts(history, [*(goal.text for goal in goals), *world.training_texts()], world.spaces)
     return history
 
 
-def _meaning(goal: Goal) -> str:
-    return " ".join(map(str, goal[1:]))
-
-
-def _add_texts(history: History, texts: Iterable[str], vocabulary: Collection[str]) -> None:
+def _add_texts(history: History, texts: Iterable[str], spaces: Spaces) -> None:
     for text in texts:
         history.instructions.add(plain(text))
-        history.words.update(word for word in tokenize(text, vocabulary) if word in vocabulary)
+        words = tokenize(text, spaces.words)
+        history.words.update(word for word in words if spaces.as_text or word in spaces.words)
 
 
 class Recorded(Wrapper):
@@ -57,7 +54,7 @@ class Recorded(Wrapper):
     def _note_texts(self, texts: Iterable[str]) -> None:
         if new := set(texts) - self._texts:
             self._texts.update(new)
-            _add_texts(self.history, new, self.world.spaces.words)
+            _add_texts(self.history, new, self.world.spaces)
 
     def recorded(self) -> History:
         """What has been added since the last call, for a learner in another process."""
@@ -67,6 +64,9 @@ class Recorded(Wrapper):
     def advice(self, rows: np.ndarray) -> np.ndarray:
         self.history.help.add(ADVICE)
         return self.world.advice(rows)
+
+    def expert_actions(self, rows: np.ndarray) -> np.ndarray:
+        return self.advice(rows).argmax(1)
 
     def pointed(self, rows: np.ndarray) -> np.ndarray:
         self.history.help.add(POINTING)

@@ -7,8 +7,6 @@ import numpy as np
 
 from zoo.experiments.history import History
 
-SEEN = "_seen"  # Ends the name under which a held-out split's trained instructions are scored.
-
 
 def score(
     correct: np.ndarray, seen: np.ndarray, words: Iterable[str], history: History, **qualifiers: Any

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from registry import Kind
-from zoo.drawing._frames import Clip
+from zoo.drawing._frames import Clip, Sample
 from zoo.errors import ZooError
 from zoo.experiments.history import History
 from zoo.experiments.probes import Probe
@@ -108,6 +108,14 @@ class Experiment:
     def watch(
         self, selection: Selection, *, failures: bool = False, command: str | None = None
     ) -> Iterator[Clip]:
+        raise NotImplementedError
+
+    def audit(self) -> dict[str, dict[str, Any]]:
+        """Each split's `instructions`, its share `seen` in training, the `expert`'s score, `floors` and `chance`."""
+        raise ZooError("this config's experiment cannot be audited")
+
+    def samples(self, count: int) -> Iterator[Sample]:
+        """Pictures of the start of some episodes of each split."""
         raise NotImplementedError
 
     def probe(self, names: Sequence[str] = (), split: Any = "test", episodes: int = 100) -> Probe:

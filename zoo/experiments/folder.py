@@ -33,6 +33,7 @@ from zoo.experiments._machine import machine
 from zoo.experiments.settings import _changes, _essential, _record_differences, differences, identity
 
 FORMAT = 1
+POLICY_RECORD = rb'\{\s+"format": \d+,\s+"seed": \d+,\s+"policy"'  # How one of `evaluate_policy` begins.
 _REDO = "`zoo run` with the run's own arguments and --out redoes the lost part"
 # How the files begin that a folder may hold after its weights have been deleted.
 _WRITTEN_WITHOUT_WEIGHTS = {
@@ -98,6 +99,8 @@ class RunFolder:
     def require_writable(self) -> None:
         if self.path.is_relative_to(PRETRAINED):
             raise ZooError("a pretrained model cannot be trained in place; start from it with --init")
+        if self.results.is_file() and starts_with(POLICY_RECORD)(self.results):
+            raise ZooError(f"{self.path} holds the record of a policy; choose another --out")
         for name, start in _WRITTEN_WITHOUT_WEIGHTS.items() if not self.started() else ():
             require_replaceable(self.path / name, starts_with(start))
 

@@ -13,8 +13,9 @@ from torch import nn
 
 from registry import Count, Kind, Sense, register
 from zoo._progress import Progress
+from zoo.drawing._frames import Sample
 from zoo.errors import DataError
-from zoo.experiments._examples import example_groups, history_of, score_examples
+from zoo.experiments._examples import example_groups, history_of, sample_of, score_examples
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
 from zoo.experiments.history import History
 from zoo.experiments.probes import Probe, _by_row, _recording
@@ -160,7 +161,7 @@ class GscanExperiment(Experiment):
         dataset = self._training
         usual = [name for name in ("train", "dev") if len(dataset.splits.get(name, ()))]
         names = usual if self._followed is None else list(map(dataset.own_name, self._followed))
-        samples = {name: _sample(dataset.split(name), _MONITORED_EPISODES) for name in names}
+        samples = {name: sample_of(dataset.split(name), _MONITORED_EPISODES) for name in names}
         return {
             name: float(self.protocol.play(dataset, split).answers.match(dataset, split).mean())
             for name, split in samples.items()
@@ -189,7 +190,7 @@ class GscanExperiment(Experiment):
         `objects`.
         """
         dataset = self.dataset
-        examples = _sample(dataset.split(split), episodes) if isinstance(split, str) else split
+        examples = sample_of(dataset.split(split), episodes) if isinstance(split, str) else split
         at_once = mock.patch.object(self.protocol, "episodes_at_once", len(examples))
         with at_once, _recording(self.model, names) as found:
             attempts = self.protocol.play(dataset, examples)
@@ -225,7 +226,7 @@ class GscanExperiment(Experiment):
         if not names:
             raise DataError(f"{dataset.origin}: has no examples")
         return dataset, {
-            name: _sample(dataset.split(name), selection.episodes or self._episodes) for name in names
+            name: sample_of(dataset.split(name), selection.episodes or self._episodes) for name in names
         }
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
@@ -266,6 +267,17 @@ class GscanExperiment(Experiment):
                     metrics[name] = scored(name, examples[inside], correct[inside], False)
         return metrics
 
+    def audit(self) -> dict[str, dict[str, Any]]:
+        from zoo.experiments._data_audit import audit
+
+        return audit(self._training, self.history)
+
+    def samples(self, count: int) -> Iterator[Sample]:
+        from zoo.drawing._gscan import samples
+
+        splits = {name: sample_of(split, count) for name, split in self.dataset.splits.items()}
+        return samples(self.dataset, splits)
+
     def split_labels(self, selection: Selection | None = None) -> dict[str, str]:
         return self._data(selection).labels()
 
@@ -298,9 +310,3 @@ def _length_bins(starts: Sequence[int]) -> dict[str, tuple[int, float]]:
     """Each bin's name and bounds. One that holds several lengths ends in a plus."""
     bounds = zip(starts, [*starts[1:], np.inf], strict=False)
     return {f"length_{low}+" if high > low + 1 else f"length_{low}": (low, high) for low, high in bounds}
-
-
-def _sample(split: Split, count: int | None) -> Split:
-    if count is None or count >= len(split):
-        return split
-    return split[np.sort(np.random.default_rng(0).choice(len(split), count, replace=False))]

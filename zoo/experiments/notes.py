@@ -39,6 +39,10 @@ def doubts(scores: Mapping[str, Any]) -> list[str]:
     return found + _worded(qualifiers, _DOUBTS)
 
 
+def warnings(metrics: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    return [f"{split}: {doubt}" for split, scores in metrics.items() for doubt in doubts(scores)]
+
+
 def notes(scores: Mapping[str, Any]) -> list[str]:
     qualifiers = scores.get("qualifiers", {})
     found = doubts(scores)

@@ -26,7 +26,7 @@ from zoo.experiments._machine import machine, torch_settings
 from zoo.experiments._size import SizeLimit
 from zoo.experiments.base import Context, Experiment, Metrics, Selection
 from zoo.experiments.folder import FORMAT, RunFolder, exclusive
-from zoo.experiments.notes import doubts
+from zoo.experiments.notes import warnings
 from zoo.experiments.settings import RunSettings, _changes, choose_device, identity
 
 _CHANGED_DATA = (
@@ -97,11 +97,22 @@ def _train(config: Config, settings: RunSettings, folder: RunFolder, device: tor
             name: origin[name] for name in ("code", "init", "extended_from", "resumed_at") if origin.get(name)
         },
         "history": experiment.history.summary(),
-        "warnings": [f"{split}: {doubt}" for split, scores in metrics.items() for doubt in doubts(scores)],
+        "warnings": warnings(metrics),
         "curves": loop.curves.thinned(),
     }
     write_document(folder.results, FORMAT, results)
     return results
+
+
+def untrained(config: Config) -> Experiment:
+    """A config's experiment as its run would begin, with the history of any weights that it starts from."""
+    settings: RunSettings = config.root.factory()()
+    source = _transfer.Source(settings.init) if settings.init else None
+    with SizeLimit():
+        experiment = settings.experiment(Context(settings.seed, inherited=source.spec if source else None))
+    if source:
+        source.copy_into(experiment)
+    return experiment
 
 
 def _origin_qualifiers(origin: Mapping[str, Any]) -> dict[str, Any]:

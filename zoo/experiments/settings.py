@@ -103,6 +103,8 @@ def _record_differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> 
     found += [
         f"the code of {name} differs" for name in code[0] if code[1].get(name, code[0][name]) != code[0][name]
     ]
+    if first.get("policy") != second.get("policy"):
+        found.append("they are of different policies")
     if first.get("extended_from") != second.get("extended_from"):
         found.append("one was extended from a smaller budget")
     return found

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, cast
@@ -12,33 +11,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from registry import Kind, Range, register, suggest
-from zoo._outputs import require_replaceable, starts_with
-from zoo._storage import user_path, write_text
+from registry import Kind, Range, register
+from zoo._storage import user_path
 from zoo._vocabulary import tokenize
 from zoo.components._frames import as_bytes
-from zoo.drawing._frames import episode_frames, verdict
+from zoo.drawing._frames import Sample, episode_frames, verdict
 from zoo.errors import ZooError
-from zoo.experiments._episodes import Episode, attention_of, choose, is_greedy, play
-from zoo.experiments._instructions import Recorded, history_of, is_seen
-from zoo.experiments._scores import SEEN, score, score_groups
+from zoo.experiments import _world_audit
+from zoo.experiments._episodes import attention_of, choose, is_greedy, play, require_free_for_rows, write_rows
+from zoo.experiments._evaluator import Evaluator, Played
+from zoo.experiments._instructions import Recorded, history_of
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
 from zoo.experiments.history import History
 from zoo.experiments.probes import Probe
 from zoo.learning.actors import Arena
 from zoo.learning.base import Learner
 from zoo.learning.reinforcement import VTrace
-from zoo.models._interfaces import having
-from zoo.models.agent import Agent, AgentFactory, Observation
+from zoo.models.agent import Agent
+from zoo.models.base import AgentFactory, BaseAgent, Observation, build_agent
 from zoo.worlds._wrappers import Translated
 from zoo.worlds.base import World, WorldFactory, numbered_actions
 from zoo.worlds.env import WorldEnv
 from zoo.worlds.grid.world import GridWorld
-from zoo.worlds.tasks import SPLITS, Goal, named_pairs
 
 _SEARCHED_FOR_FAILURES = 500
-_AGENT_MEMBERS = ("spaces", "head", "device", "initial_state", "step", "perceive", "acting")
-_LearnerFactory = Annotated[Callable[[Agent, Arena], Learner], Kind("learner")]
+_MEANING = ("verb", "shape", "color", "negated", "receptacle")
+_LearnerFactory = Annotated[Callable[[BaseAgent, Arena], Learner], Kind("learner")]
 _Episodes = Annotated[int, Range(1, 10**7)]
 
 
@@ -46,8 +44,8 @@ _Episodes = Annotated[int, Range(1, 10**7)]
 class SituatedExperiment(Experiment):
     """An agent in a world, scored without help on fixed, seeded episodes of each split.
 
-    The splits are `train` and `test`. Each member of a mixture also has its own, such as `lift/test`. Where `test`
-    holds out instructions, any that the weights were trained on leave it, and are scored as `test_seen`.
+    Each member of a mixture also has splits of its own, such as `lift/test`. Where a split holds out instructions,
+    any that the weights were trained on leave it, and are scored apart, as `test_seen`.
 
     Args:
         world: Where the agent acts.
@@ -55,11 +53,9 @@ class SituatedExperiment(Experiment):
         learner: What trains it.
         episodes: The episodes of each split that are played for the final scores.
         monitored: Those that are played for each point of the learning curve.
-        followed: The splits that the learning curve follows. None takes `train` and `test`.
+        followed: The splits that the learning curve follows. None takes all of the task's own.
         greedy: Whether the agent is scored on its most likely actions, in place of samples.
     """
-
-    model: Agent
 
     def __init__(
         self,
@@ -80,23 +76,27 @@ class SituatedExperiment(Experiment):
         with contextlib.closing(world(1, "train")) as sample:
             if context.spec is None or rebound:
                 sample.check()
-            spaces, words = sample.spaces, known.get("words", ())
-            if rebound or _spelt_otherwise(words, spaces.words):
-                length = known.get("instruction_length", 0)
-                world = functools.partial(_translated, world, words, length)
-                spaces = Translated(sample, words, length).spaces
-            self.model = having(agent(spaces), "an agent", *_AGENT_MEMBERS).to(context.device)
-            self._at_once, self._headline = sample.episodes_at_once, sample.headline
-            self._glyphs, self._splits, self._holds_out = sample.glyphs, _splits_of(sample), sample.holds_out
-        self.world, self._agent, self._learner = world, agent, learner
-        self._episodes, self._monitored, self._greedy = episodes, monitored, greedy
-        self._followed = SPLITS if followed is None else self._checked(followed)
+            words, length = known.get("words", ()), known.get("instruction_length", 0)
+            translated = rebound or _spelt_otherwise(words, sample.spaces.words)
+            spaces = Translated(sample, words, length).spaces if translated else sample.spaces
+            self._agent = functools.partial(build_agent, agent)
+            self.agent = self._agent(spaces).to(context.device)
+            if translated or self.agent.spaces.as_text:
+                world = functools.partial(_translated, world, spaces.words, length, self.agent.spaces.as_text)
+            self._evaluator = Evaluator(world, sample, lambda: self.history, episodes)
+            self._evaluator.spaces = self.agent.spaces
+            self._headline, self._glyphs = sample.headline, sample.glyphs
+        self.model, self.world, self._learner = self.agent.network, world, learner
+        self._monitored, self._greedy = monitored, greedy
+        self._followed = (
+            self._evaluator.main_splits if followed is None else self._evaluator.checked(followed)
+        )
         for name in ("frame", "actions", "words") if context.spec is not None else ():
             if not self.matches({name: known[name]}):
                 raise ZooError(f"the world's {name} must stay as in training, which had {known[name]}")
 
     def spec(self) -> dict[str, Any]:
-        spaces = self.model.spaces
+        spaces = self.agent.spaces
         return {
             "frame": [spaces.height, spaces.width],
             "words": list(spaces.words),
@@ -106,13 +106,13 @@ class SituatedExperiment(Experiment):
 
     def matches(self, spec: Mapping[str, Any]) -> bool:
         """Actions that were only numbered match any of that number."""
-        numbered = spec.get("actions") == list(numbered_actions(len(self.model.spaces.actions)))
+        numbered = spec.get("actions") == list(numbered_actions(len(self.agent.spaces.actions)))
         return super().matches(
             {name: value for name, value in spec.items() if name != "actions" or not numbered}
         )
 
     def inheritance(self) -> dict[str, Any]:
-        return self.spec() | {"instruction_length": self.model.spaces.usual_length}
+        return self.spec() | {"instruction_length": self.agent.spaces.usual_length}
 
     def unusable(self, inherited: Mapping[str, Any]) -> Sequence[str]:
         return () if self.matches({"actions": inherited.get("actions")}) else ("head.",)
@@ -124,12 +124,12 @@ class SituatedExperiment(Experiment):
     @staticmethod
     def split_names(settings: Mapping[str, Any]) -> Mapping[str, str]:
         with contextlib.closing(settings["world"](1, "train")) as world:
-            return {name: name for name in _with_seen(_splits_of(world))}
+            return {name: name for name in Evaluator(settings["world"], world, History, 1).names}
 
     @staticmethod
     def metric_names(settings: Mapping[str, Any]) -> Collection[str]:
         with contextlib.closing(settings["world"](1, "train")) as world:
-            names = {"accuracy", "seen", "timed_out", *world.measures(np.ones(1))}
+            names = {"accuracy", "seen", "timed_out", "chance", *world.measures(np.ones(1))}
             for member in world.members:
                 world.focus(member)
                 names |= world.measures(np.ones(1)).keys()
@@ -137,98 +137,53 @@ class SituatedExperiment(Experiment):
 
     def learner(self, steps: int) -> Learner:
         world = functools.partial(_training_world, self.world, self.history)
-        return self._learner(self.model, Arena(world, self._agent, steps, self.history.add))
+        return self._learner(self.agent, Arena(world, self._agent, steps, self.history.add))
 
     def monitor(self) -> dict[str, float]:
-        metrics = self.evaluate(Selection(self._followed, self._monitored)) if self._followed else {}
-        return {split: scores[self._headline] for split, scores in metrics.items()}
+        played = (
+            self._played(Selection(self._followed, self._monitored), chance=False) if self._followed else ()
+        )
+        return {split: scores[self._headline] for split, scores in self._evaluator.metrics(played).items()}
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
-        selection, metrics = selection or Selection(), {}
-        greedy = selection.greedy or self._greedy or is_greedy(self.model)
-        for split, episodes, measures in self._played(selection):
-            held_out = split.removesuffix(SEEN).endswith("test")
-            success = np.array([episode.success for episode in episodes])
-            pairs = {pair.name for pair in named_pairs(e.goal for e in episodes if e.goal)}
-            metrics[split] = score(
-                success,
-                np.array([is_seen(self.history, episode.text, episode.goal) for episode in episodes]),
-                (word for episode in episodes for word in tokenize(episode.text, self.model.spaces.words)),
-                self.history,
-                holds_out=held_out and self._holds_out,
-                actions="greedy" if greedy else "sampled",
-                shown_in_training=held_out and sorted(pairs & self.history.objects),
-                replayed=held_out and self._replayed,
-            )
-            metrics[split] |= measures | {"timed_out": float(np.mean([e.timed_out for e in episodes]))}
-            if breakdown:
-                texts = [episode.text.strip() or "none" for episode in episodes]
-                groupings = {"first word": [text.split()[0] for text in texts], "instruction": texts}
-                metrics[split]["by"] = {
-                    name: score_groups(success, groups) for name, groups in groupings.items()
-                }
-        return metrics
+        selection = selection or Selection()
+        actions = "greedy" if selection.greedy or self._greedy or is_greedy(self.agent) else "sampled"
+        return self._evaluator.metrics(self._played(selection), breakdown=breakdown, actions=actions)
 
     def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
         """Write a line of JSON for each episode that `evaluate` scores, and return their number."""
-        require_replaceable(user_path(path), starts_with(rb'\{"split": "[^"]*", "episode": 0, "instruction"'))
-        lines = [
-            {
-                "split": split,
-                "episode": number,
-                "instruction": episode.text,
-                "seen": is_seen(self.history, episode.text, episode.goal),
-                "success": episode.success,
-                "return": episode.total,
-                "timed_out": episode.timed_out,
-                "actions": episode.actions,
-            }
-            for split, episodes, _ in self._played(selection or Selection())
-            for number, episode in enumerate(episodes)
-        ]
-        write_text(user_path(path), "".join(json.dumps(line) + "\n" for line in lines))
-        return len(lines)
+        require_free_for_rows(user_path(path))
+        rows = self._evaluator.rows(self._played(selection or Selection(), chance=False))
+        write_rows(user_path(path), rows)
+        return len(rows)
 
-    def _played(self, selection: Selection) -> Iterator[tuple[str, list[Episode], dict[str, float]]]:
-        """Each split's name, its episodes and the world's measures of them."""
-        count, greedy = selection.episodes or self._episodes, selection.greedy or self._greedy
-        for split in self._selected(selection):
-            with contextlib.closing(self._open(min(count, self._at_once), split)) as world:
-                groups: dict[str, list[Episode]] = {}
-                for episode in play(self.model, world, count, greedy=greedy):
-                    groups.setdefault(self._place(split, episode.text, episode.goal), []).append(episode)
-                for name, episodes in sorted(groups.items()):
-                    yield name, episodes, world.measures(np.array([episode.total for episode in episodes]))
-
-    def _place(self, split: str, text: str, goal: Goal | None) -> str:
-        """The name under which an instruction of this split is scored."""
-        split = split.removesuffix(SEEN)
-        leaves = (
-            self._holds_out == "instructions" and split.endswith("test") and is_seen(self.history, text, goal)
+    def _played(self, selection: Selection, chance: bool = True) -> Iterator[Played]:
+        greedy = selection.greedy or self._greedy
+        return self._evaluator.play(
+            selection, lambda world, count, _: play(self.agent, world, count, greedy=greedy), chance=chance
         )
-        return split + SEEN * leaves
 
-    @functools.cached_property
-    def _replayed(self) -> float:
-        with contextlib.closing(self.world(1, "test")) as world:
-            return world.replayed()
+    def audit(self) -> dict[str, dict[str, Any]]:
+        return _world_audit.audit(self._evaluator, self.history)
+
+    def samples(self, count: int) -> Iterator[Sample]:
+        return _world_audit.samples(self._evaluator, count)
 
     def watch(
         self, selection: Selection, *, failures: bool = False, command: str | None = None
     ) -> Iterator[Clip]:
         count, greedy = selection.episodes or 1, selection.greedy or self._greedy
         searched = max(count, _SEARCHED_FOR_FAILURES) if failures else count
-        for split in (
-            self._selected(selection) if command is None else self._checked(selection.splits or SPLITS)[:1]
-        ):
-            with contextlib.closing(self._open(min(searched, 16), split, command)) as world:
-                watch = attention_of(self.model)
-                played = enumerate(play(self.model, world, searched, greedy=greedy, film=True, watch=watch))
+        splits = self._evaluator.selected(selection)
+        for split in splits if command is None else (selection.splits or splits)[:1]:
+            with contextlib.closing(self._evaluator.open(min(searched, 16), split, command)) as world:
+                watch = attention_of(self.agent)
+                played = enumerate(play(self.agent, world, searched, greedy=greedy, film=True, watch=watch))
                 chosen = ((n, episode) for n, episode in played if not (failures and episode.success))
                 for number, episode in itertools.islice(chosen, count):
                     ending = verdict(episode.success, episode.timed_out)
                     as_seen = episode.frames[0].shape[:2] == (world.spaces.height, world.spaces.width)
-                    attention = episode.attention(self.model) if as_seen else ()
+                    attention = episode.attention(self.agent) if as_seen else ()
                     frames = episode_frames(
                         episode.text, episode.frames, episode.actions, ending, attention=attention
                     )
@@ -237,7 +192,7 @@ class SituatedExperiment(Experiment):
     def probe(
         self,
         names: Sequence[str] = (),
-        split: str = "test",
+        split: str | None = None,
         episodes: int = 100,
         *,
         command: str | None = None,
@@ -245,22 +200,26 @@ class SituatedExperiment(Experiment):
         """Play episodes, and return the outputs of the named modules at every step.
 
         The labels are the `episode`, `step`, `instruction`, `action` and final `success`, and the `verb`,
-        `shape`, `color`, `negated` and `receptacle` that a task's instruction means. A fusion that attends
+        `shape`, `color`, `negated` and `receptacle` that an instruction's first step means. A fusion that attends
         gives the attention `cells`, `[steps, heads, rows, columns]`.
         """
-        (split,) = self._checked([split])
-        with contextlib.closing(self._open(min(episodes, self._at_once), split, command)) as world:
-            played = list(play(self.model, world, episodes, watch=[*names, *attention_of(self.model)]))
+        (split,) = self._evaluator.checked([split or self._evaluator.main_splits[1]])
+        with contextlib.closing(
+            self._evaluator.open(min(episodes, self._evaluator.at_once), split, command)
+        ) as world:
+            played = list(play(self.agent, world, episodes, watch=[*names, *attention_of(self.agent)]))
         rows = []
         for number, episode in enumerate(played):
             known = {"episode": number, "instruction": episode.text, "success": episode.success}
-            meaning = {k: v for k, v in episode.goal._asdict().items() if k != "text"} if episode.goal else {}
+            meaning = (
+                {name: getattr(episode.goal.leaves()[0], name) for name in _MEANING} if episode.goal else {}
+            )
             rows += [
                 known | meaning | {"step": step, "action": action}
                 for step, action in enumerate(episode.actions)
             ]
         steps = [step for episode in played for step in episode.activations]
-        maps = [heads for episode in played for heads in episode.attention(self.model)]
+        maps = [heads for episode in played for heads in episode.attention(self.agent)]
         return Probe(
             {name: np.stack([step[name] for step in steps]) for name in names},
             {"cells": np.stack(maps)} if maps else {},
@@ -272,8 +231,8 @@ class SituatedExperiment(Experiment):
 
         It gives only the split's instructions that the agent has the words for.
         """
-        (split,) = self._checked([split])
-        return WorldEnv(self._open(1, split, known_words_only=True), render_mode)
+        (split,) = self._evaluator.checked([split])
+        return WorldEnv(self._evaluator.open(1, split, known_words_only=True), render_mode)
 
     def act(
         self,
@@ -286,9 +245,10 @@ class SituatedExperiment(Experiment):
     ) -> tuple[int, Tensor]:
         """Choose an action for one frame and an instruction in words. Pass the state back in until the episode ends.
 
-        The frame has whole numbers up to 255, or floats up to 1. A word that the agent does not know is an error.
+        The frame has whole numbers up to 255, or floats up to 1. An unknown word is an error, unless the
+        agent reads text.
         """
-        agent, spaces = self.model, self.model.spaces
+        agent, spaces = self.agent, self.agent.spaces
         if np.shape(image) != (spaces.height, spaces.width, 3):
             raise ZooError(
                 f"the agent takes frames of {(spaces.height, spaces.width, 3)}, not {np.shape(image)}"
@@ -302,65 +262,10 @@ class SituatedExperiment(Experiment):
         rng = None if greedy or self._greedy else np.random.default_rng(int(torch.randint(2**62, ())))
         return int(choose(agent, logits, rng)[0]), state
 
-    def _open(
-        self, count: int, split: str, command: str | None = None, known_words_only: bool = False
-    ) -> World:
-        """A world that draws only the instructions which are scored under this name, or only the command."""
-        world = self._whole(count, split)
-        if command is not None:
-            self.model.spaces.encode(command)  # Names any word that the agent does not know.
-            world.ask(command)
-        elif goals := world.goals():
-            if not (kept := [goal for goal in goals if self._place(split, goal.text, goal) == split]):
-                which = "none" if split.endswith(SEEN) else "all"
-                raise ZooError(
-                    f"{split} is empty: these weights were trained on {which} of the test instructions"
-                )
-            if known_words_only:
-                words = set(self.model.spaces.words)
-                kept = [goal for goal in kept if words.issuperset(tokenize(goal.text, words))] or kept
-            for goal in kept:
-                self.model.spaces.encode(goal.text)
-            world.restrict(kept)
-        return world
-
-    def _whole(self, count: int, split: str) -> World:
-        member, _, split = split.removesuffix(SEEN).rpartition("/")
-        world = self.world(count, split)
-        if member:
-            world.focus(member)
-        return world
-
-    def _checked(self, splits: Sequence[str]) -> Sequence[str]:
-        if unknown := [split for split in splits if split not in _with_seen(self._splits)]:
-            raise ZooError(f"unknown split {unknown[0]!r}{suggest(unknown[0], self._splits)}")
-        return splits
-
-    def _selected(self, selection: Selection) -> list[str]:
-        """A held-out split stands for its unseen part and its seen part, where it has them."""
-        if selection.data is not None:
-            raise ZooError("--data is for runs on a data set; this run has a world")
-        names = []
-        for split in self._checked(selection.splits) or self._splits:
-            goals: Sequence[Goal] = ()
-            if split.endswith("test") and self._holds_out == "instructions":
-                with contextlib.closing(self._whole(1, split)) as world:
-                    goals = world.goals()
-            names += sorted({self._place(split, goal.text, goal) for goal in goals}) or [split]
-        return list(dict.fromkeys(names))
-
-
-def _with_seen(splits: Sequence[str]) -> list[str]:
-    return [*splits, *(split + SEEN for split in splits if split.endswith("test"))]
-
 
 def _spelt_otherwise(known: Sequence[str], words: Sequence[str]) -> bool:
     """Whether a model knows a world's words, but with punctuation on them."""
     return list(known) != list(words) and set(tokenize(" ".join(known))) == set(words)
-
-
-def _splits_of(world: World) -> list[str]:
-    return [*SPLITS, *(f"{member}/{split}" for member in world.members for split in SPLITS)]
 
 
 def _training_world(world: WorldFactory, history: History, count: int) -> World:
@@ -373,5 +278,7 @@ def _with_glyphs(world: WorldFactory, glyphs: Sequence[str], count: int, split: 
     return built
 
 
-def _translated(world: WorldFactory, words: Sequence[str], length: int, count: int, split: str) -> World:
-    return cast(World, Translated(world(count, split), words, length))
+def _translated(
+    world: WorldFactory, words: Sequence[str], length: int, as_text: bool, count: int, split: str
+) -> World:
+    return cast(World, Translated(world(count, split), words, length, as_text))

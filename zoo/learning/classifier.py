@@ -16,11 +16,11 @@ from zoo.learning.base import Learner
 from zoo.learning.losses._group import LossGroup
 from zoo.learning.losses.base import LossFactory, Update
 from zoo.learning.optimizers import Adam, OptimizerFactory
-from zoo.models.agent import Agent
+from zoo.models.base import BaseAgent
 from zoo.worlds.base import EXPERT, World
 
 
-def classify(agent: Agent, world: World, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+def classify(agent: BaseAgent, world: World, rows: np.ndarray) -> tuple[Tensor, Tensor]:
     """The logits for episodes that have just begun, and the true sides."""
     observation = agent.perceive(world, rows, np.zeros(len(rows)), np.ones(len(rows), dtype=bool))
     logits = agent.step(observation, agent.initial_state(len(rows))).logits
@@ -42,14 +42,14 @@ class FirstFrame(Learner):
 
     def __init__(
         self,
-        agent: Agent,
+        agent: BaseAgent,
         arena: Arena,
         *,
         batch_size: Count = 64,
         optimizer: OptimizerFactory = Adam,
         auxiliary_losses: Sequence[LossFactory] = (),
     ) -> None:
-        if not isinstance(arena, Arena) or agent.head.acts:
+        if not isinstance(arena, Arena) or agent.acts:
             raise ConfigError("learner.classifier needs a situated agent with @head.classifier")
         check_frames(agent, batch_size, "batch_size")
         self._agent, self._world, self.steps_per_update = agent, arena.world(batch_size), batch_size

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from zoo.components.regularizers import penalties
 from zoo.learning.vector import WorldVectorEnv, _Ids
-from zoo.models.agent import Agent, Observation
+from zoo.models.base import BaseAgent, Observation
 from zoo.worlds.base import World
 
 
@@ -20,7 +20,7 @@ class Actor(nn.Module):
     the regularizers' penalties, so their gradient is added to that of the logits.
     """
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: BaseAgent) -> None:
         super().__init__()
         self.agent = agent
         self._latest: tuple[Batch, Tensor] | None = None  # The values of the same pass, for the critic.

@@ -15,7 +15,7 @@ from zoo.learning.losses.base import LossFactory
 from zoo.learning.losses.cloning import Cloning
 from zoo.learning.losses.pointing import Pointing
 from zoo.learning.optimizers import Adam, OptimizerFactory
-from zoo.models.agent import Agent
+from zoo.models.base import BaseAgent
 
 
 @dataclass(eq=False, repr=False)
@@ -30,7 +30,7 @@ class _Reinforcement(Learner):
         optimizer: The optimizer.
     """
 
-    agent: InitVar[Agent]
+    agent: InitVar[BaseAgent]
     arena: InitVar[Arena]
     _: KW_ONLY
     envs: Count = 128
@@ -42,15 +42,15 @@ class _Reinforcement(Learner):
     unit = "frames"
     _greedy = False  # Whether it learns action values, and so needs a head that takes the best.
 
-    def __post_init__(self, agent: Agent, arena: Arena) -> None:
+    def __post_init__(self, agent: BaseAgent, arena: Arena) -> None:
         name = f"the learner {type(self).__name__}"
         if not isinstance(arena, Arena):
             raise ConfigError(f"{name} needs a world, and this experiment has a data set")
-        if not agent.head.acts:
+        if not agent.acts:
             raise ConfigError(
                 f"{name} needs a head that acts; a classifier head goes with @learner.classifier"
             )
-        if getattr(agent.head, "greedy", False) != self._greedy:
+        if agent.greedy != self._greedy:
             raise ConfigError(
                 f"{name} needs a head such as @head.{'dueling' if self._greedy else 'actor_critic'}"
             )
@@ -61,7 +61,7 @@ class _Reinforcement(Learner):
         self._training: Any
         self._start(agent, arena)
 
-    def _start(self, agent: Agent, arena: Arena) -> None:
+    def _start(self, agent: BaseAgent, arena: Arena) -> None:
         """Build tianshou's algorithm, collector and trainer."""
         raise NotImplementedError
 
@@ -107,12 +107,14 @@ class _OnPolicy(_PolicyGradient):
     actors: ActorsFactory = LocalActors
     auxiliary_losses: Sequence[LossFactory] = ()
 
-    def _start(self, agent: Agent, arena: Arena) -> None:
+    def _start(self, agent: BaseAgent, arena: Arena) -> None:
         self._guide, losses = self.guidance(), [loss(agent) for loss in self.auxiliary_losses]
         self._points = any(self._guide(percent / 100).pointing for percent in range(101))
         if self._points and any(isinstance(loss, Pointing) for loss in losses):
             raise ConfigError("the guidance already points; drop @loss.pointing, or set its point to 0")
-        self._losses = LossGroup(agent, [Cloning(), *([Pointing(agent)] if self._points else []), *losses])
+        self._losses = LossGroup(
+            agent.network, [Cloning(), *([Pointing(agent)] if self._points else []), *losses]
+        )
 
         from tianshou.trainer import OnPolicyTrainerParams
 

@@ -12,7 +12,7 @@ from zoo.learning._limits import check_frames
 from zoo.learning.actors import Arena
 from zoo.learning.optimizers import Optimizer
 from zoo.learning.reinforcement import _PolicyGradient, _Reinforcement
-from zoo.models.agent import Agent
+from zoo.models.base import BaseAgent
 from zoo.worlds.base import EXPERT
 
 
@@ -22,10 +22,10 @@ class _Stock(_Reinforcement):
 
     lacks = (EXPERT,)
 
-    def _start(self, agent: Agent, arena: Arena) -> None:
-        if (frames := getattr(agent.memory, "frames", None)) is None:
+    def _start(self, agent: BaseAgent, arena: Arena) -> None:
+        if (frames := agent.frames) is None:
             raise ConfigError(
-                f"tianshou's own algorithms cannot train the memory {type(agent.memory).__name__}; set "
+                "tianshou's own algorithms cannot train a recurrent memory; set "
                 "agent.situated.memory to @memory.none, or to @memory.stack for frame stacking"
             )
         check_frames(agent, 2 * frames * self._capacity(), "the buffer")
@@ -38,7 +38,7 @@ class _Stock(_Reinforcement):
         from zoo.learning.networks import StackedFrames
 
         self._world, self._rate_scale = arena.world(self.envs), 1.0
-        env = StackedFrames(self._world, frames, tiles=getattr(agent.vision, "takes_tiles", False))
+        env = StackedFrames(self._world, frames, tiles=agent.takes_tiles)
         self.algorithm, params = self._algorithm(
             agent, env.action_space[0], TorchOptimizerFactory(self._torch_optimizer)
         )
@@ -49,7 +49,7 @@ class _Stock(_Reinforcement):
         )
         self._seeded = False
 
-    def _algorithm(self, agent: Agent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
+    def _algorithm(self, agent: BaseAgent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
         """The algorithm, and the type of its trainer's parameters."""
         raise NotImplementedError
 
@@ -91,14 +91,14 @@ class _Stock(_Reinforcement):
 class TianshouA2C(_Stock, _PolicyGradient):
     """Tianshou's advantage actor-critic: one update on each collection. It cannot train a memory."""
 
-    def _algorithm(self, agent: Agent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
+    def _algorithm(self, agent: BaseAgent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
         from tianshou.algorithm import A2C
         from tianshou.trainer import OnPolicyTrainerParams
 
         params = functools.partial(OnPolicyTrainerParams, batch_size=None)
         return A2C(**self._common(agent, actions, optimizer)), params
 
-    def _common(self, agent: Agent, actions: Any, optimizer: Any) -> dict[str, Any]:
+    def _common(self, agent: BaseAgent, actions: Any, optimizer: Any) -> dict[str, Any]:
         from tianshou.algorithm.modelfree.reinforce import ProbabilisticActorPolicy
 
         from zoo.learning.networks import Actor, Critic
@@ -138,7 +138,7 @@ class TianshouPPO(TianshouA2C):
     epochs: Count = 2
     minibatches: Count = 2
 
-    def _algorithm(self, agent: Agent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
+    def _algorithm(self, agent: BaseAgent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
         from tianshou.algorithm import PPO
         from tianshou.trainer import OnPolicyTrainerParams
 
@@ -182,7 +182,7 @@ class TianshouDQN(_Stock):
     def _capacity(self) -> int:
         return max(self.buffer_size, self.steps_per_update)
 
-    def _algorithm(self, agent: Agent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
+    def _algorithm(self, agent: BaseAgent, actions: Any, optimizer: Any) -> tuple[Any, Any]:
         from tianshou.algorithm import DQN
         from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
         from tianshou.trainer import OffPolicyTrainerParams

@@ -1,14 +1,14 @@
 """The situated agent of Hill et al.: vision and language, fused, remembered and acted on."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from registry import Kind, register
+from registry import register
 from zoo.components._fast_paths import hooked, is_concrete, offers, runs_as
 from zoo.components._instructions import read_instructions, remembering
 from zoo.components.fusion import Concatenation, FusionFactory
@@ -19,26 +19,12 @@ from zoo.components.regularizers import Identity, Regularizer, RegularizerFactor
 from zoo.components.shared_rows import SharedRows
 from zoo.components.vision import PlainVision, VisionFactory
 from zoo.models._interfaces import having
-from zoo.worlds.base import Spaces, World
-
-
-class Observation(NamedTuple):
-    """An observation: all that the agent is given. Fields start with `[time, batch]`, or `[batch]` for a step."""
-
-    image: Tensor  # Pixels, or tile ids if the vision takes them.
-    instruction: Tensor
-    reward: Tensor  # From the step before.
-    start: Tensor  # Whether an episode begins here.
-
-
-class Decision(NamedTuple):
-    logits: Tensor
-    value: Tensor
-    state: Tensor  # [batch, state_size], after the last step
+from zoo.models.base import BaseAgent, Decision, Observation
+from zoo.worlds.base import Spaces
 
 
 @register("agent", "situated")
-class Agent(nn.Module):
+class Agent(BaseAgent):
     """Section 2's agent. A regularizer can wrap the output of each of its four stages.
 
     Args:
@@ -80,13 +66,14 @@ class Agent(nn.Module):
         self.language_regularizer = language_regularizer(self.language.size)
         self.fusion_regularizer = fusion_regularizer(self.fusion.size)
         self.memory_regularizer = memory_regularizer(self.memory.size)
+        self.state_size, self.frames = self.memory.state_size, getattr(self.memory, "frames", None)
+        self.acts, self.greedy = self.head.acts, getattr(self.head, "greedy", False)
+        if getattr(self.language, "takes_text", False):
+            self.spaces = replace(spaces, as_text=True)
 
     @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    def initial_state(self, batch: int) -> Tensor:
-        return torch.zeros(batch, self.memory.state_size, device=self.device)
+    def takes_tiles(self) -> bool:
+        return getattr(self.vision, "takes_tiles", False) and not hooked(self.vision)
 
     def forward(self, observation: Observation, state: Tensor) -> Decision:
         """Unroll over `[time, batch]`."""
@@ -105,7 +92,7 @@ class Agent(nn.Module):
         tiled = images.dim() == 3 and offers(vision, "shared_rows")
         image_features = vision.shared_rows(images) if tiled else SharedRows(vision(images))
         image_features = _regularized(image_features, self.vision_regularizer)
-        if self.spaces.spare_words and is_concrete(instructions):
+        if self.spaces.spare_words and not self.spaces.as_text and is_concrete(instructions):
             longest = int(instructions.any(0).sum())
             instructions = instructions[:, : max(longest, self.spaces.usual_length)]
         language_features = _regularized(
@@ -115,35 +102,11 @@ class Agent(nn.Module):
             return fusion.from_shared_rows(image_features, language_features)
         return fusion(image_features.dense(), language_features.dense())
 
-    def step(self, observation: Observation, state: Tensor) -> Decision:
-        """One step of `[batch]`."""
-        logits, value, state = self(
-            Observation(*(field.to(state.device)[None] for field in observation)), state
-        )
-        return Decision(logits[0], value[0], state)
-
-    def perceive(self, world: World, rows: np.ndarray, reward: np.ndarray, start: np.ndarray) -> Observation:
-        """What a world shows now, in the cheapest form that this agent takes."""
-        tiled = getattr(self.vision, "takes_tiles", False) and not hooked(self.vision)
-        image = world.tiles(rows) if tiled else world.images(rows)
-        arrays = (image, world.instructions(rows), (reward * ~start).astype(np.float32), start.copy())
-        return Observation(*map(torch.from_numpy, arrays))
-
     @contextlib.contextmanager
     def acting(self) -> Iterator[None]:
-        """No gradients and no noise. The weights must not change, so each instruction is read only once."""
-        training = self.training
-        if training:
-            self.eval()
-        try:
-            with torch.no_grad(), remembering(self.language):
-                yield
-        finally:
-            if training:
-                self.train()
-
-
-AgentFactory = Annotated[Callable[[Spaces], Agent], Kind("agent")]
+        """The weights must not change meanwhile, so each instruction is read only once."""
+        with super().acting(), remembering(self.language):
+            yield
 
 
 def _regularized(rows: SharedRows, regularizer: Regularizer) -> SharedRows:

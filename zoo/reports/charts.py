@@ -64,7 +64,7 @@ def is_our_pdf(path: Path) -> bool:
 
 
 def bar_chart(scores: Scores, format: _Format = "png") -> bytes:
-    """A group of bars for each split, with one SD. Quoted rows are grey and hatched."""
+    """A group of bars for each split, with a dot for each seed. Quoted rows are grey and hatched."""
     labels = _labels([row.label for row in scores.rows if row.seeds is not None])
     with matplotlib.rc_context(TEXT_AS_IS):
         across = min(12.0, 4.5 + 0.17 * len(scores.columns) * (len(scores.rows) + 2))
@@ -89,6 +89,12 @@ def bar_chart(scores: Scores, format: _Format = "png") -> bytes:
             means, deviations = figures.reshape(-1, 2).T
             places = np.arange(len(means)) - 0.4 + (place + 0.5) * width
             axes.bar(places, means, width, yerr=deviations, linewidth=0, error_kw={"linewidth": 0.8}, **style)
+            for x, split in zip(places, scores.columns, strict=True):
+                seeds = (row.each_seed or {}).get(split, [])
+                spread = np.linspace(-0.3, 0.3, len(seeds) + 2)[1:-1] * width
+                axes.scatter(
+                    x + spread, seeds, 11, "white", edgecolors="0.1", linewidths=0.7, zorder=3, clip_on=False
+                )
         for place, split in enumerate(scores.columns):
             for level in set(scores.chance.get(split, ())):
                 axes.hlines(level, place - 0.46, place + 0.46, "0.2", ":", linewidth=1.2, label="chance")
@@ -98,11 +104,12 @@ def bar_chart(scores: Scores, format: _Format = "png") -> bytes:
         axes.set(ylabel="%", ylim=(0, 105))
         axes.spines[["top", "right"]].set_visible(False)
         figure.suptitle(scores.title)
+        figure.supxlabel("Bars are means, whiskers one standard deviation, and dots seeds.", fontsize="small")
         return _finish(figure, format)
 
 
 def learning_curves(records: Records, format: _Format = "png") -> bytes | None:
-    """A panel for each monitored split. Lines are means over seeds, and bands their range."""
+    """A panel for each monitored split."""
     panels: dict[str, dict[str, dict[float, list[float]]]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
     )
@@ -127,9 +134,14 @@ def learning_curves(records: Records, format: _Format = "png") -> bytes | None:
                 low, mean, high = (
                     [reduce(seen[step]) for step in steps] for reduce in (np.min, np.mean, np.max)
                 )
-                axes.plot(steps, mean, ".-", color=color, label=f" {labels[condition]}")
+                axes.plot(steps, mean, color=color, label=f" {labels[condition]}")
+                dots = np.array([(step, value) for step in steps for value in seen[step]])
+                axes.scatter(dots[:, 0], dots[:, 1], 5, color=color)
                 axes.fill_between(steps, low, high, color=color, alpha=0.15, linewidth=0)
             draw_chance(axes, [100 * level for level in values(every_run, split, "chance")])
             label_steps(axes, every_run[0].get("unit", "steps"))
             axes.set(title=split, ylabel="accuracy (%)", ylim=(-2, 102))
+        figure.supxlabel(
+            "Lines are means, and dots seeds. A band spans the lowest and the highest seed.", fontsize="small"
+        )
         return _finish(figure, format)

@@ -2,6 +2,7 @@
 
 import base64
 import html
+from collections.abc import Sequence
 from pathlib import Path
 
 from zoo._outputs import require_replaceable, sealed, starts_with, unedited
@@ -33,12 +34,12 @@ def require_room(out: Path) -> None:
         require_replaceable(out / name, ours)
 
 
-def write_report(folder: Path, out: Path, *, pdf: bool = False) -> str:
+def write_report(folder: Path, out: Path, *, beside: Sequence[Path] = (), pdf: bool = False) -> str:
     """Write `report.md`, `.tex`, `.csv` and `.html`, and return the main tables as Markdown.
 
     With `pdf`, each chart is also written as `report-NAME.pdf`.
     """
-    records = read_records(folder)
+    records = read_records(folder, *beside)
     require_room(out)
     scores = [tables.scores(records, table) for table in records.study.tables]
     main = [table.sheet() for table in scores] + [tables.tests(records)] * bool(records.study.tests)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zoo._vocabulary import SEEN
 from zoo.config._statements import statements_of
 from zoo.experiments._curves import ACCURACY
-from zoo.experiments._scores import SEEN
 from zoo.experiments.notes import doubts, notes, pooled
 from zoo.experiments.study import Table
 from zoo.reports.quoted import quote, spell
@@ -32,6 +32,7 @@ class Row(NamedTuple):
     figures: Mapping[str, list[float]]  # split -> percent: the mean, and the deviation if there is one
     number: int | None = None  # Its condition's place in the study, which gives it one color in every chart.
     notes: Sequence[str] = ()
+    each_seed: Mapping[str, list[float]] | None = None  # split -> percent
 
 
 class Scores(NamedTuple):
@@ -123,7 +124,10 @@ def scores(records: Records, table: Table) -> Scores:
         }
         worded = _notes(runs, columns)
         doubtful |= {worded[note] for note in _notes(runs, columns, doubts)}
-        rows.append(Row(name, len(runs), figures, list(records.runs).index(name), list(worded.values())))
+        each = {split: [100 * value for value in values(runs, split, table.metric)] for split in splits}
+        rows.append(
+            Row(name, len(runs), figures, list(records.runs).index(name), list(worded.values()), each)
+        )
         add_quote(runs[0].get("quoted") if runs else None)
     for key in table.quoted if all(run.get("benchmark", True) for run in every_run) else ():
         row = quote(key, table.metric)
@@ -210,7 +214,10 @@ def methods(records: Records) -> Sheet:
             f"{np.mean([run.get('cpu_seconds', run['seconds']) for run in runs]) / 60:.1f}" if runs else ""
         )
         seeds = ", ".join(str(run["seed"]) for run in runs) or "not run"
-        rows.append([name, seeds, ", ".join(budgets), minutes, shlex.join(flags)])
+        if runs and "policy" in runs[0]:
+            rows.append([name, seeds, "unknown", "", f"none: zoo.evaluate_policy scored {runs[0]['policy']}"])
+        else:
+            rows.append([name, seeds, ", ".join(budgets), minutes, shlex.join(flags)])
     return Sheet("Method", rows, _hardware(records))
 
 
@@ -218,7 +225,7 @@ def _hardware(*studies: Records) -> str:
     """A note that names each machine of these studies once."""
     runs = [run for records in studies for condition in records.runs.values() for run in condition]
     machines = set()
-    for machine in filter(None, (run.get("machine") for run in runs)):
+    for machine in filter(None, (run.get("machine") for run in runs if "policy" not in run)):
         device = machine.get("gpu") or machine["processor"]
         machines.add(f"{device}, {machine['threads']} thread(s) a run, torch {machine['versions']['torch']}")
     return f"Hardware: {'; '.join(sorted(machines)) or 'not recorded'}."

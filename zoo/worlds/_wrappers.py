@@ -27,17 +27,19 @@ class Wrapper:
 
 
 class Translated(Wrapper):
-    """A world as a model that was trained in another must see it. A word that the model lacks is an error."""
+    """A world whose instructions are encoded as a model takes them. A word that the model lacks is an error."""
 
-    def __init__(self, world: World, words: Sequence[str], instruction_length: int) -> None:
+    def __init__(
+        self, world: World, words: Sequence[str], instruction_length: int, as_text: bool = False
+    ) -> None:
         length = max(instruction_length, world.spaces.instruction_length)
         spare = length - (instruction_length or world.spaces.usual_length)
-        spaces = replace(world.spaces, words=tuple(words), instruction_length=length, spare_words=spare)
+        spaces = replace(
+            world.spaces, words=tuple(words), instruction_length=length, spare_words=spare, as_text=as_text
+        )
         super().__init__(world, spaces=spaces)
 
     def instructions(self, rows: np.ndarray) -> np.ndarray:
         texts = [self.world.text_of(row) for row in rows.tolist()]
-        encoded = {text: self.spaces.encode(text) for text in set(texts)}
-        return np.array([encoded[text] for text in texts], np.int64).reshape(
-            -1, self.spaces.instruction_length
-        )
+        encoded = {text: self.spaces.encode(text) for text in {"", *texts}}
+        return np.array([encoded[text] for text in ["", *texts]])[1:]  # The first gives no rows a shape.

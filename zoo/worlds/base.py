@@ -1,22 +1,23 @@
 """What an agent needs of a world: many episodes, stepped together."""
 
 import random
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, NamedTuple
+from types import MappingProxyType
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from registry import ConfigError, Kind, suggest
-from zoo._vocabulary import Vocabulary, plain, tokenize
+from zoo._vocabulary import Vocabulary, tokenize
 from zoo.errors import ZooError
-from zoo.worlds.starts import FullStarts, StartsFactory
-from zoo.worlds.tasks import MAX_DRAWS, SPLITS, EpisodeSpec, Goal, Task, Thing, chance
+from zoo.worlds.episodes import EpisodeSpec
+from zoo.worlds.goals import AnyGoal
+from zoo.worlds.tasks import SPLITS
 
+MAX_TEXT_BYTES = 1024
 OBJECT, PLACE = 1, 2  # What an expert can point at.
 EXPERT = "an expert's guidance"  # What a setting of the expert `Needs`.
-_SAMPLED = 500  # The episodes that are drawn to check a task, or to measure its level of chance.
-_Pointing = Literal["wanted", "named"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Spaces:
     actions: tuple[str, ...]
     atlas: np.ndarray | None = field(default=None, compare=False, repr=False)  # [tiles, side, side, 3]
     spare_words: int = 0  # How much of `instruction_length` is only room for a rare, long instruction.
+    as_text: bool = False  # Whether an instruction is given as its own text, in place of token ids.
 
     @property
     def usual_length(self) -> int:
@@ -40,7 +42,11 @@ class Spaces:
         return Vocabulary(self.words, self.usual_length)
 
     def encode(self, text: str) -> np.ndarray:
-        """`[instruction_length]` of token ids."""
+        """`[instruction_length]` of token ids, or with `as_text`, `[MAX_TEXT_BYTES]` of UTF-8, padded with 0."""
+        if self.as_text:
+            if len(spelt := text.encode(errors="replace")) > MAX_TEXT_BYTES:
+                raise ZooError(f"an instruction has at most {MAX_TEXT_BYTES:,} bytes of text")
+            return np.frombuffer(bytearray(spelt.ljust(MAX_TEXT_BYTES, b"\0")), np.uint8)
         words = tokenize(text, self.words)
         if unknown := [word for word in dict.fromkeys(words) if word not in self.words]:
             named = " or ".join(map(repr, unknown))
@@ -98,20 +104,20 @@ class World:
 
     spaces: Spaces
     has_expert = False
-    holds_out = "episodes"  # What `test` has that training lacks: "instructions", or only "episodes".
+    splits: Sequence[str] = SPLITS  # `train`, and then those that are held out.
+    holds_out = "episodes"  # What those have that training lacks: "instructions", or only "episodes".
     eases_starts = False  # Whether training episodes start easier than the full task.
     episodes_at_once = 250  # How many to evaluate together.
     headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
     glyphs: tuple[str, ...] = ()  # Where a shape's look follows from its place in a list, that list.
-    members: tuple[str, ...] = ()  # The tasks of a mixture, which can each be played alone.
+    members: Mapping[str, Sequence[str]] = MappingProxyType({})  # A mixture's tasks, and the splits of each.
 
     def __init__(self, count: int, split: str) -> None:
         self.count, self.split = count, split
         self.rows = np.arange(count)
         self.texts = [""] * count
-        self.episode_specs: list[EpisodeSpec | None] = [
-            None
-        ] * count  # What each episode means and holds, if that is known.
+        # What each episode means and holds, if that is known.
+        self.episode_specs: list[EpisodeSpec | None] = [None] * count
         self.rng = random.Random(0)
 
     def seed(self, seed: int) -> None:
@@ -150,6 +156,18 @@ class World:
             self.spaces.words[token - 1] for token in self.instructions(np.array([row]))[0] if token
         )
 
+    def describe(self, row: int) -> str | None:
+        """An episode's frame in words, with nothing that the frame does not show. None if it has no such view."""
+        return None
+
+    def ansi(self, row: int) -> str | None:
+        """The instruction and the frame, as a language model could be given them."""
+        view = self.describe(row)
+        return view and f"Instruction: {self.text_of(row) or '(none)'}\n{view}\n"
+
+    def expert_actions(self, rows: np.ndarray) -> np.ndarray:
+        return self.advice(rows).argmax(1)
+
     def advice(self, rows: np.ndarray) -> np.ndarray:
         """`[rows, actions]`: the actions that the scripted expert would accept. All of them means no advice."""
         raise NotImplementedError
@@ -175,6 +193,10 @@ class World:
         """Scores beyond accuracy, from whole episodes' returns."""
         return {}
 
+    def floors(self) -> dict[str, float]:
+        """The success of experts that ignore the `instruction`, or one class of its words."""
+        return {}
+
     def keep_glyphs(self, glyphs: Sequence[str]) -> None:
         """Draw these shapes as the world whose `glyphs` they are did."""
 
@@ -184,11 +206,11 @@ class World:
     def set_progress(self, progress: float) -> None:
         """A learner says what fraction of its run has passed, for a curriculum."""
 
-    def goals(self) -> Sequence[Goal]:
+    def goals(self) -> Sequence[AnyGoal]:
         """The instructions that later episodes are drawn from, if they are known."""
         return ()
 
-    def restrict(self, goals: Collection[Goal]) -> None:
+    def restrict(self, goals: Collection[AnyGoal]) -> None:
         """Draw later episodes from these of the `goals` alone."""
 
     def training_texts(self) -> Collection[str]:
@@ -214,123 +236,3 @@ def _paint(atlas: np.ndarray, tiles: np.ndarray) -> np.ndarray:
 
 
 WorldFactory = Annotated[Callable[[int, str], World], Kind("world")]
-
-
-class TaskWorld(World):
-    """A world that stages a `Task`'s episode_specs."""
-
-    has_expert = True
-    holds_out = "instructions"
-
-    def __init__(
-        self,
-        count: int,
-        split: str,
-        task: Task,
-        size: tuple[int, int],
-        actions: Sequence[str],
-        atlas: np.ndarray | None = None,
-        starts: StartsFactory = FullStarts,
-    ) -> None:
-        if split not in SPLITS:
-            raise ConfigError(f"unknown split {split!r}{suggest(split, SPLITS)}")
-        super().__init__(count, split)
-        self.task, self.headline = task, task.headline
-        self.members = tuple(task.members)
-        self._goals = {goal: name for name in SPLITS for goal in task.goals(name)}
-        self.spaces = Spaces(*size, *vocabulary_of(goal.text for goal in self._goals), tuple(actions), atlas)
-        self._encoded = {goal.text: self.spaces.encode(goal.text) for goal in self._goals}
-        self._instructions = np.zeros((count, self.spaces.instruction_length), dtype=np.int64)
-        self._things = {Thing(shape, color) for shape in task.shapes for color in task.colors}
-        self._asked: Goal | None = None
-        self._only: set[Goal] | None = None
-        self._starts, self._endings = starts(), Endings(count)
-        self.eases_starts = not isinstance(self._starts, FullStarts)
-
-    def stage(self, row: int, episode: EpisodeSpec) -> None:
-        """Lay out one episode."""
-        raise NotImplementedError
-
-    def _level(self) -> float:
-        """How hard the next episode starts. Only a learner sets the progress, so evaluation has the full task."""
-        return 1.0 if self.task.progress is None else self._starts.level(self.task.progress, self.rng)
-
-    def _negated(self, rows: np.ndarray) -> np.ndarray:
-        return np.array(
-            [bool((episode := self.episode_specs[row]) and episode.goal.negated) for row in rows.tolist()],
-            bool,
-        )
-
-    def reset(self, rows: np.ndarray) -> None:
-        self._endings.clear(rows)
-        for row in rows.tolist():
-            episode = self._draw(self.rng)
-            self.texts[row], self.episode_specs[row] = episode.goal.text, episode
-            self._instructions[row] = self._encoded[episode.goal.text]
-            self.stage(row, episode)
-
-    def _draw(self, rng: random.Random) -> EpisodeSpec:
-        if (goal := self._asked) is not None:
-            return EpisodeSpec(goal, self.task.things(goal, self._goals[goal], rng))
-        for _ in range(MAX_DRAWS):
-            self._require_fair(episode := self.task.draw(self.split, rng), self.split)
-            if self._only is None or episode.goal in self._only:
-                return episode
-        raise ConfigError(
-            f"the task lists {min(self._only or ()).text!r} in {self.split}, and never draws it"
-        )
-
-    def _require_fair(self, episode: EpisodeSpec, split: str) -> None:
-        """A task may draw its own episodes, so each is checked against what the task declares."""
-        if self._goals.get(episode.goal) != split:
-            raise ConfigError(f"the task draws {episode.goal.text!r} in {split}, which does not list it")
-        if split == "train" and (shown := self.task.hidden.intersection(episode.things)):
-            raise ConfigError(
-                f"the task holds out the {min(shown).name}, and shows it in training; if that is meant, give "
-                "the task seen_as_distractors=True"
-            )
-        if strange := [thing for thing in episode.things if thing not in self._things]:
-            raise ConfigError(f"the task draws a {strange[0].name}, which is not of its shapes and colors")
-
-    def instructions(self, rows: np.ndarray) -> np.ndarray:
-        return self._instructions[rows]
-
-    def _checked(self, rows: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Compiled code trusts its indices, so they are checked first."""
-        rows, actions, count = self.rows[rows], np.asarray(actions, dtype=np.int64), len(self.spaces.actions)
-        if actions.shape != rows.shape or ((actions < 0) | (actions >= count)).any():
-            raise ValueError(f"expected one action from 0 to {count - 1} for each row, got {actions}")
-        return rows, actions
-
-    def ask(self, text: str) -> None:
-        self.spaces.encode(text)
-        goals, text = {plain(goal.text): goal for goal in self._goals}, plain(text)
-        if text not in goals:
-            raise ZooError(f"the task has no instruction {text!r}{suggest(text, goals)}")
-        self._asked = goals[text]
-
-    def measures(self, returns: np.ndarray) -> dict[str, float]:
-        measures = self.task.measures(returns)
-        if "chance" in measures or (self.members and not self.task.focus):
-            return measures
-        rng = random.Random(0)
-        return measures | {"chance": chance([self._draw(rng) for _ in range(_SAMPLED)])}
-
-    def focus(self, member: str | None) -> None:
-        self.task.focus = member
-
-    def set_progress(self, progress: float) -> None:
-        self.task.progress = progress
-
-    def goals(self) -> Sequence[Goal]:
-        task = self.task.members[self.task.focus] if self.task.focus else self.task
-        return [goal for goal in task.goals(self.split) if self._goals.get(goal) == self.split]
-
-    def restrict(self, goals: Collection[Goal]) -> None:
-        self._only = set(goals)
-
-    def check(self) -> None:
-        rng = random.Random(0)
-        for split in SPLITS:
-            for _ in range(_SAMPLED):
-                self._require_fair(self.task.draw(split, rng), split)

@@ -10,7 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 import registry
-from zoo.worlds.base import World
+from zoo.errors import ZooError
+from zoo.worlds.base import MAX_TEXT_BYTES, World
 
 Arrays = dict[str, np.ndarray]
 
@@ -22,14 +23,27 @@ def _spaces_of(world: World, *, tiles: bool = False) -> tuple[spaces.Dict, space
     if tiles and sizes.atlas is not None:
         count, side = sizes.atlas.shape[:2]
         image = spaces.Box(0, count - 1, (sizes.height // side, sizes.width // side), np.int64)
-    instruction = spaces.Box(0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64)
+    instruction: spaces.Box[Any] = spaces.Box(
+        0, max(1, len(sizes.words)), (sizes.instruction_length,), np.int64
+    )
+    if sizes.as_text:
+        instruction = spaces.Box(0, 255, (MAX_TEXT_BYTES,), np.uint8)
     return spaces.Dict(image=image, instruction=instruction), spaces.Discrete(len(sizes.actions))
 
 
-class WorldEnv(gymnasium.Env[Any, int]):
-    """Observations hold `image` and `instruction`. `info` holds the instruction's `text`, and `success`."""
+def rendered(world: World, mode: str) -> tuple[Any, ...]:
+    """Each episode as a picture, or in the mode `ansi` as text."""
+    if mode != "ansi":
+        return tuple(world.pictures(world.rows))
+    if None in (views := tuple(map(world.ansi, range(world.count)))):
+        raise ZooError("this world has no view in words; use render_mode='rgb_array'")
+    return views
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 10}  # type: ignore[misc]
+
+class WorldEnv(gymnasium.Env[Any, int]):
+    """Observations hold `image` and `instruction`. `info` holds the instruction's `text`, and `is_success`."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "ansi"], "render_fps": 10}  # type: ignore[misc]
 
     def __init__(self, world: World, render_mode: str | None = None) -> None:
         self.world, self.render_mode = world, render_mode
@@ -41,7 +55,7 @@ class WorldEnv(gymnasium.Env[Any, int]):
         super().reset(seed=seed)
         self.world.seed(int(self.np_random.integers(2**63)))
         self.world.reset(self.world.rows)
-        return self._observe(), {"text": self.world.texts[0], "success": False}
+        return self._observe(), self._info(False)
 
     def step(self, action: int) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self.world.spaces.actions):
@@ -51,23 +65,20 @@ class WorldEnv(gymnasium.Env[Any, int]):
         reward, terminated, truncated, success = (
             x.item() for x in self.world.step(self.world.rows, np.array([action]))
         )
-        return (
-            self._observe(),
-            reward,
-            terminated,
-            truncated,
-            {"text": self.world.texts[0], "success": success},
-        )
+        return self._observe(), reward, terminated, truncated, self._info(success)
 
     def expert_action(self) -> int:
         """What the scripted expert would do now."""
-        return int(self.world.advice(self.world.rows)[0].argmax())
+        return int(self.world.expert_actions(self.world.rows)[0])
 
     def render(self) -> Any:
-        return self.world.pictures(self.world.rows)[0] if self.render_mode else None
+        return rendered(self.world, self.render_mode)[0] if self.render_mode else None
 
     def close(self) -> None:
         self.world.close()
+
+    def _info(self, success: bool) -> dict[str, Any]:
+        return {"text": self.world.texts[0], "success": success, "is_success": success}
 
     def _observe(self) -> Arrays:
         rows = self.world.rows

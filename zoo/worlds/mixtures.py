@@ -8,7 +8,9 @@ import numpy as np
 from registry import ConfigError, Fraction, Positive, register
 from registry._entries import entry_of
 from zoo._vocabulary import plain
-from zoo.worlds.tasks import MAX_DRAWS, EpisodeSpec, Goal, Task, TaskFactory, Thing, named_pairs
+from zoo.worlds.episodes import EpisodeSpec
+from zoo.worlds.goals import AnyGoal, Thing, named_pairs
+from zoo.worlds.tasks import MAX_DRAWS, Task, TaskFactory
 
 
 class _MemberEpisode(EpisodeSpec):
@@ -39,21 +41,21 @@ class Mixture(Task):
             for field in ("shapes", "colors", "receptacles")
         )
         self.objects = max(task.objects for task in built)
-        tests = [goal for task in built for goal in task.goals("test")]
-        meanings, texts = (
-            {goal._replace(text="") for goal in tests},
-            {plain(goal.text) for goal in tests} - {""},
-        )
+        self.splits = tuple(dict.fromkeys(split for task in built for split in task.splits))
+        meanings, texts = set(), set()
+        for task in built:
+            tests = [goal for split in task.splits[1:] for goal in task.goals(split)]
+            texts |= {plain(goal.text) for goal in tests} - {""}
+            # A task that holds out only a wording trains on its meaning.
+            meanings |= {goal.meaning for goal in tests} - {goal.meaning for goal in task.goals("train")}
         trained = [goal for task in built for goal in task.goals("train")]
-        self.withheld = {
-            goal for goal in trained if plain(goal.text) in texts or goal._replace(text="") in meanings
-        }
+        self.withheld = {goal for goal in trained if plain(goal.text) in texts or goal.meaning in meanings}
         self.hidden = frozenset().union(*(task.hidden for task in built)) - named_pairs(self.goals("train"))
         for name, task in self.members.items():
             if set(task.goals("train")) <= self.withheld:
                 raise ConfigError(f"the mixture's other tasks hold out every training instruction of {name}")
 
-    def goals(self, split: str) -> list[Goal]:
+    def goals(self, split: str) -> list[AnyGoal]:
         goals = dict.fromkeys(goal for task in self.members.values() for goal in task.goals(split))
         return [goal for goal in goals if split != "train" or goal not in self.withheld]
 
@@ -63,7 +65,10 @@ class Mixture(Task):
 
     def draw(self, split: str, rng: random.Random) -> EpisodeSpec:
         members = list(self.members.values())
-        member = self.members[self.focus] if self.focus else rng.choices(members, self.weights())[0]
+        weights = [
+            weight * (split in task.splits) for task, weight in zip(members, self.weights(), strict=True)
+        ]
+        member = self.members[self.focus] if self.focus else rng.choices(members, weights)[0]
         member.progress = self.progress
         for _ in range(MAX_DRAWS):
             episode = member.draw(split, rng)
@@ -76,7 +81,7 @@ class Mixture(Task):
             episode.member = member
         return episode
 
-    def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
+    def things(self, goal: AnyGoal, split: str, rng: random.Random) -> list[Thing]:
         return self._owner(goal).things(goal, split, rng)
 
     def receptacles_in(self, episode: EpisodeSpec) -> Sequence[str]:
@@ -86,10 +91,8 @@ class Mixture(Task):
     def measures(self, returns: np.ndarray) -> dict[str, float]:
         return self.members[self.focus].measures(returns) if self.focus else {}
 
-    def _owner(self, goal: Goal) -> Task:
-        return next(
-            task for task in self.members.values() if goal in task.goals("train") + task.goals("test")
-        )
+    def _owner(self, goal: AnyGoal) -> Task:
+        return next(task for task in self.members.values() if any(goal in task.goals(s) for s in task.splits))
 
 
 @register("task", "curriculum")

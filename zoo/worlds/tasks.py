@@ -2,88 +2,38 @@
 
 import itertools
 import random
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from fractions import Fraction
 from types import MappingProxyType
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 
 from registry import ConfigError, Kind, Range, Sense, register, suggest
-from zoo._vocabulary import plain
+from zoo._vocabulary import SEEN, plain
 from zoo.worlds import things
+from zoo.worlds.episodes import EpisodeSpec, draw_things, require_solvable
+from zoo.worlds.goals import AnyGoal, Description, Goal, Join, Receptacle, Thing, Verb, named_pairs
+
+__all__ = ["Goal", "Task", "Thing"]
 
 SPLITS = ("train", "test")
 MAX_DRAWS = 100_000  # After which a search for an episode of some kind gives up.
-Verb = Literal["touch", "find", "lift", "put", "collect"]
-Receptacle = Literal["bed", "tray"]
+_REHEARSED = 300  # The goals of each split that are staged and solved as a task is built.
 _SplitSeed = Annotated[int, Range(0, 2**32 - 1)] | None
-
-
-class Thing(NamedTuple):
-    shape: str
-    color: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.color} {self.shape}"
-
-
-class Goal(NamedTuple):
-    """An instruction and its meaning. An empty `shape` or `color` means any."""
-
-    text: str
-    verb: Verb
-    shape: str = ""
-    color: str = ""
-    negated: bool = False
-    receptacle: str = ""
-
-    def accepts(self, thing: Thing) -> bool:
-        return (self.shape in ("", thing.shape) and self.color in ("", thing.color)) != self.negated
-
-
-class EpisodeSpec(NamedTuple):
-    """One episode. The world places the things at random, so their order tells nothing."""
-
-    goal: Goal
-    things: Sequence[Thing]
-
-
-def chance(episode_specs: Sequence[EpisodeSpec]) -> float:
-    """How often the best blind expert picks a right object. It ignores the instruction, its shape or its color."""
-
-    def right(episode: EpisodeSpec, heard: Goal) -> Fraction:
-        fitting = [thing for thing in episode.things if heard.accepts(thing)] or episode.things
-        return Fraction(sum(map(episode.goal.accepts, fitting)), len(fitting))
-
-    def blind(goal: Goal, kept: str) -> Goal:
-        """An instruction that names only one of the two is lost whole."""
-        heard = Goal("", goal.verb)
-        both = goal.shape and goal.color
-        return heard._replace(negated=goal.negated, **{kept: getattr(goal, kept)}) if kept and both else heard
-
-    totals = [
-        sum(right(episode, blind(episode.goal, kept)) for episode in episode_specs)
-        for kept in ("", "shape", "color")
-    ]
-    return float(max(totals) / len(episode_specs))
-
-
-def named_pairs(goals: Iterable[Goal]) -> set[Thing]:
-    return {Thing(goal.shape, goal.color) for goal in goals if goal.shape and goal.color}
 
 
 class Task:
     """Built with no arguments. Holds each split's goals, and draws the things that go with a goal.
 
+    `test` is a list of goals, or a dictionary of such lists by the names of held-out splits.
     Training draws a group of goals, then a goal within it, so that a small group is not swamped. An
     episode's things come from the shapes that its group names, as the paper's second footnote implies.
-
     A pair of a color and a shape that only `test` names never appears in training, unless `seen_as_distractors`.
     """
 
-    objects = 2
+    objects = 2  # In an episode. A goal of several steps may need more.
+    splits: Sequence[str] = SPLITS
     headline = "accuracy"  # The score that a learning curve follows: this, or one of the `measures`.
     receptacles: Sequence[str] = ()
     hidden: frozenset[Thing] = frozenset()  # What training may not show.
@@ -91,64 +41,106 @@ class Task:
     # For a task that is made of others: those by name, the one to draw from alone, and what training leaves out.
     members: Mapping[str, "Task"] = MappingProxyType({})
     focus: str | None = None
-    withheld: Collection[Goal] = ()
+    withheld: Collection[AnyGoal] = ()
 
     def __init__(
         self,
         shapes: Sequence[str],
         colors: Sequence[str],
-        train: Iterable[Iterable[Goal]],
-        test: Iterable[Goal],
+        train: Iterable[Iterable[AnyGoal]],
+        test: Iterable[AnyGoal] | Mapping[str, Iterable[AnyGoal]],
         seen_as_distractors: bool = False,
     ) -> None:
         self.shapes, self.colors = tuple(shapes), tuple(colors)
-        self._groups = {"train": [goals for group in train if (goals := list(group))], "test": [list(test)]}
+        tests = test if isinstance(test, Mapping) else {"test": test}
+        self._groups = {"train": [goals for group in train if (goals := list(group))]}
+        for name, goals_of_split in tests.items():
+            if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,59}", name) or name == "train" or name.endswith(SEEN):
+                raise ConfigError(
+                    f"{name!r} cannot name a held-out split: use up to 60 letters, digits, _ and -, and neither "
+                    f"'train' nor the ending {SEEN!r}"
+                )
+            self._groups[name] = [list(goals_of_split)]
+        self.splits = tuple(self._groups)
+        self._check_words()
+        trained, held_out = self.goals("train"), [goal for name in tests for goal in self.goals(name)]
+        if not seen_as_distractors:
+            self.hidden = frozenset(named_pairs(held_out) - named_pairs(trained))
+        if not self.receptacles:
+            steps = (step for goal in trained + held_out for step in goal.leaves())
+            self.receptacles = tuple(dict.fromkeys(step.receptacle for step in steps if step.receptacle))
+        self._pools: dict[AnyGoal, Sequence[str]] = {}
+        for group in itertools.chain(*self._groups.values()):
+            named = list(dict.fromkeys(step.shape for goal in group for step in goal.leaves()))
+            self._pools |= dict.fromkeys(group, named if len(named) > 1 and all(named) else self.shapes)
+        self._all_things = [Thing(shape, color) for shape in self.shapes for color in self.colors]
+        if type(self).things is Task.things:  # A subclass may not be ready to draw. Its world checks it.
+            self._rehearse()
+
+    def _check_words(self) -> None:
         for noun, names in (("shape", self.shapes), ("color", self.colors)):
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise ConfigError(f"the task lists the {noun} {repeated[0]!r} twice")
         if unknown := [color for color in self.colors if color not in things.RGB]:
             raise ConfigError(f"unknown color {unknown[0]!r}{suggest(unknown[0], things.RGB)}")
-        if len(self.shapes) < 2 or not (self.colors and all(map(self.goals, SPLITS))):
-            raise ConfigError("a task needs two shapes, a color, and at least one instruction in each split")
-        trained, held_out = map(self.goals, SPLITS)
-        texts = {plain(goal.text) for goal in trained} - {""}
-        if shared := [goal for goal in held_out if goal in trained or plain(goal.text) in texts]:
-            raise ConfigError(f"the held-out instruction {shared[0].text!r} is also a training one")
-        for goal in trained + held_out:
-            self._check_goal(goal)
-        if not seen_as_distractors:
-            self.hidden = frozenset(named_pairs(held_out) - named_pairs(trained))
-        if not self.receptacles:
-            self.receptacles = tuple(dict.fromkeys(g.receptacle for g in trained + held_out if g.receptacle))
-        self._pools: dict[Goal, Sequence[str]] = {}
-        for group in itertools.chain(*self._groups.values()):
-            named = list(dict.fromkeys(goal.shape for goal in group))
-            self._pools |= dict.fromkeys(group, named if len(named) > 1 and all(named) else self.shapes)
+        for goal in (goal for groups in self._groups.values() for group in groups for goal in group):
+            if isinstance(goal, Join):
+                goal.check_size()
+        if len(self.shapes) < 2 or not (
+            self.colors and self.splits[1:] and all(map(self.goals, self.splits))
+        ):
+            raise ConfigError(
+                "a task needs two shapes, a color, a held-out split and an instruction in each split"
+            )
+        homes: dict[object, str] = {}
+        for split in self.splits:
+            for goal in self.goals(split):
+                if (home := homes.setdefault(plain(goal.text) or goal, split)) != split:
+                    other = "a training one" if home == "train" else f"in {home}"
+                    raise ConfigError(f"the held-out instruction {goal.text!r} is also {other}")
+        for step in {step: None for split in self.splits for g in self.goals(split) for step in g.leaves()}:
+            self._check_step(step)
 
-    def _check_goal(self, goal: Goal) -> None:
-        known = {
-            "verb": get_args(Verb),
-            "shape": self.shapes,
-            "color": self.colors,
-            "receptacle": get_args(Receptacle),
-        }
-        for noun, names in known.items():
-            if (name := getattr(goal, noun)) not in names and (name or noun == "verb"):
-                raise ConfigError(f"{goal.text!r} has the unknown {noun} {name!r}{suggest(name, names)}")
-        if goal.verb == "put" and not goal.receptacle:
-            raise ConfigError(f"{goal.text!r} names no receptacle; give its goal receptacle='bed' or 'tray'")
-        if not (goal.shape or goal.color) and (goal.negated or type(self).things is Task.things):
-            raise ConfigError(f"{goal.text!r} names no shape or color, so it tells no object from another")
+    def _check_step(self, step: Goal) -> None:
+        anchor = step.next_to or Description()
+        if step.next_to and (anchor.next_to or step.verb == "collect" or not (anchor.shape or anchor.color)):
+            raise ConfigError(
+                f"{step.text!r} cannot be placed: next_to takes a shape or a color, once, and not for collecting"
+            )
+        known = [
+            ("verb", step.verb or "?", get_args(Verb)),
+            *(("shape", words.shape, self.shapes) for words in (step, anchor)),
+            *(("color", words.color, self.colors) for words in (step, anchor)),
+            ("receptacle", step.receptacle, get_args(Receptacle)),
+        ]
+        for noun, name, names in known:
+            if name and name not in names:
+                raise ConfigError(f"{step.text!r} has the unknown {noun} {name!r}{suggest(name, names)}")
+        if step.verb == "put" and not step.receptacle:
+            raise ConfigError(f"{step.text!r} names no receptacle; give its goal receptacle='bed' or 'tray'")
+        if not (step.shape or step.color) and (step.negated or type(self).things is Task.things):
+            raise ConfigError(f"{step.text!r} names no shape or color, so it tells no object from another")
 
-    def goals(self, split: str) -> list[Goal]:
-        return list(dict.fromkeys(itertools.chain(*self._groups[split])))
+    def _rehearse(self) -> None:
+        rng = random.Random(0)
+        for split in self.splits:
+            goals = self.goals(split)
+            for goal in rng.sample(goals, min(len(goals), _REHEARSED)):
+                require_solvable(EpisodeSpec(goal, self.things(goal, split, rng)))
+
+    def goals(self, split: str) -> list[AnyGoal]:
+        return list(dict.fromkeys(itertools.chain(*self._groups.get(split, ()))))
 
     def draw(self, split: str, rng: random.Random) -> EpisodeSpec:
         goal = rng.choice(rng.choice(self._groups[split]))
         return EpisodeSpec(goal, self.things(goal, split, rng))
 
-    def things(self, goal: Goal, split: str, rng: random.Random) -> list[Thing]:
-        """One thing that the goal names, and others that it does not."""
+    def things(self, goal: Any, split: str, rng: random.Random) -> list[Thing]:
+        """One thing for each description in the goal, and others that it does not name."""
+        if isinstance(goal, Join) or goal.next_to:
+            shown = [thing for thing in self._all_things if split != "train" or thing not in self.hidden]
+            pool = self._pools[goal]
+            return draw_things(goal, shown, shown, self.objects, rng, lambda thing: thing.shape in pool)
         found: list[Thing] = []
         for _ in range(MAX_DRAWS):
             if found:
@@ -174,7 +166,7 @@ TaskFactory = Annotated[Callable[[], Task], Kind("task")]
 
 
 def _simple(verb: Verb, shapes: Iterable[str]) -> list[Goal]:
-    return [Goal(f"{verb} a {shape}", verb, shape) for shape in shapes]
+    return [Goal.of(verb, shape) for shape in shapes]
 
 
 def _split_again(
@@ -216,9 +208,7 @@ class Lift(Task):
             if len(colors) < 2:
                 raise ConfigError("lifting by color needs at least two colors")
             verbs: tuple[Verb, ...] = ("find", "lift")
-            train[1:] = [
-                [Goal(f"{verb} a {color} object", verb, color=color) for color in colors] for verb in verbs
-            ]
+            train[1:] = [[Goal.of(verb, color=color) for color in colors] for verb in verbs]
         super().__init__(shapes, colors, train, _simple("lift", held_out))
 
 
@@ -247,10 +237,7 @@ class Put(Task):
     ) -> None:
         def put(shapes: Sequence[str]) -> list[Goal]:
             pairs = itertools.product(shapes, self.receptacles)
-            return [
-                Goal(f"put a {shape} on the {place}", "put", shape, receptacle=place)
-                for shape, place in pairs
-            ]
+            return [Goal.of("put", shape, receptacle=place) for shape, place in pairs]
 
         self.objects, self.receptacles = objects, tuple(dict.fromkeys(receptacles))
         shapes = (*trained, *held_out)
@@ -306,7 +293,7 @@ class Negation(Task):
         split_seed: _SplitSeed = None,
     ) -> None:
         def negated(shapes: Sequence[str]) -> list[Goal]:
-            return [Goal(f"find a not {shape}", "find", shape, negated=True) for shape in shapes]
+            return [Goal.of("find", shape, negated=True) for shape in shapes]
 
         trained = (things.NEGATED[words] if trained is None else trained)[:words]
         if len(trained) < words:

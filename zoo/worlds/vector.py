@@ -10,11 +10,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from zoo.worlds.base import Outcome, World
-from zoo.worlds.env import Arrays, WorldEnv, _make_world, _spaces_of
+from zoo.worlds.env import Arrays, WorldEnv, _make_world, _spaces_of, rendered
 
 
 class BatchedEnv(VectorEnv[Any, Any, Any]):
-    """Steps all of a world's episodes in one call. `info` holds each one's `text` and `success`.
+    """Steps all of a world's episodes in one call. `info` holds each one's `text` and `is_success`.
 
     Seeds, `autoreset_mode` and `max_episode_steps` mean what they do in Gymnasium's `SyncVectorEnv`.
     """
@@ -80,12 +80,12 @@ class BatchedEnv(VectorEnv[Any, Any, Any]):
         for row in np.flatnonzero(ended):
             final[row] = {key: array[row] for key, array in last.items()}
         self._reset(np.flatnonzero(ended))
-        final_info = info | {"_text": ended, "_success": ended}
+        final_info = info | {name: ended for name in info if name.startswith("_")}
         finals = {"final_obs": final, "_final_obs": ended, "final_info": final_info, "_final_info": ended}
         return self._info(np.zeros(self.num_envs, dtype=bool)) | finals
 
     def render(self) -> Any:
-        return tuple(self.world.images(self.world.rows)) if self.render_mode else None
+        return rendered(self.world, self.render_mode) if self.render_mode else None
 
     def close_extras(self, **unused: Any) -> None:
         self.world.close()
@@ -97,13 +97,8 @@ class BatchedEnv(VectorEnv[Any, Any, Any]):
         }
 
     def _info(self, success: np.ndarray) -> dict[str, Any]:
-        every = np.ones(self.num_envs, dtype=bool)
-        return {
-            "text": np.array(self.world.texts, dtype=object),
-            "_text": every,
-            "success": success,
-            "_success": every,
-        }
+        info = {"text": np.array(self.world.texts, dtype=object), "success": success, "is_success": success}
+        return info | {f"_{name}": np.ones(self.num_envs, dtype=bool) for name in info}
 
 
 def make_vector_env(

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from registry import Kind
-from zoo.models.agent import Observation
+from zoo.models.base import Observation
 from zoo.worlds.base import World
 
 

@@ -1,5 +1,7 @@
 """Supervised attention: the loss for not looking where a world's expert points."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,7 +9,6 @@ from torch.nn.functional import adaptive_avg_pool2d, kl_div
 
 from registry import ConfigError, NonNegative, register
 from zoo.learning.losses.base import AuxiliaryLoss, Update
-from zoo.models.agent import Agent
 from zoo.worlds.base import OBJECT, PLACE, World
 
 _MARKS = (OBJECT, PLACE)  # For the first heads, in order.
@@ -26,7 +27,7 @@ class Pointing(AuxiliaryLoss):
     name = "pointing_loss"
     watches = ("fusion.choose",)
 
-    def __init__(self, agent: Agent, *, weight: NonNegative = 1.0) -> None:
+    def __init__(self, agent: Any, *, weight: NonNegative = 1.0) -> None:
         super().__init__()
         fusion = getattr(agent, "fusion", None)
         if not hasattr(fusion, "choose") or getattr(fusion, "heads", 0) < len(_MARKS):

@@ -15,7 +15,7 @@ from zoo.learning.losses.cloning import Cloning
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.onpolicy.unroll import Unroll, UnrollBuffer, UnrollStats
 from zoo.learning.vector import WorldVectorEnv
-from zoo.models.agent import Observation
+from zoo.models.base import Observation
 from zoo.worlds.base import World
 
 

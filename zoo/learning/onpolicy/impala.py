@@ -14,7 +14,7 @@ from zoo.learning.losses.base import Update
 from zoo.learning.onpolicy.policy import AgentPolicy
 from zoo.learning.onpolicy.unroll import Unroll, UnrollBuffer
 from zoo.learning.optimizers import Optimizer
-from zoo.models.agent import Observation
+from zoo.models.base import Observation
 
 
 class Replay(NamedTuple):

@@ -7,13 +7,13 @@ import torch
 from tianshou.algorithm.algorithm_base import Policy
 from tianshou.data import Batch
 
-from zoo.models.agent import Agent, Observation
+from zoo.models.base import BaseAgent, Observation
 
 
 class AgentPolicy(Policy):
     """Samples the agent's actions. Works with tianshou's stock collector as well as with ours."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: BaseAgent) -> None:
         super().__init__(action_space=gymnasium.spaces.Discrete(len(agent.spaces.actions)))
         self.agent = agent
 

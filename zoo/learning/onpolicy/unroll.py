@@ -9,7 +9,7 @@ from tianshou.data import CollectStats, ReplayBuffer
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from zoo.models.agent import Observation
+from zoo.models.base import Observation
 
 
 class Unroll(NamedTuple):

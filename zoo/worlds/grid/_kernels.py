@@ -8,41 +8,37 @@ from zoo.worlds.grid._atlas import AGENT, FLOOR, WALL
 
 SIDE = 9
 EMPTY, WRONG, RIGHT, WRONG_PLACE, RIGHT_PLACE = range(5)  # What a cell holds, in `roles`.
-ROW, COLUMN, LOAD, LOAD_ROLE, PUTTING, REMAINING, TIME, TAKEN = range(8)  # The columns of `state`.
+ROW, COLUMN, LOAD, LOAD_ROLE, TIME, TAKEN = range(6)  # The columns of `state`.
 _MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
 _FAR = 999
 
 
 @compiler()
-def step(
-    tiles: np.ndarray,
+def move(
     roles: np.ndarray,
     states: np.ndarray,
     rows: np.ndarray,
     actions: np.ndarray,
     time_limit: int,
-    outcome: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-) -> None:
-    reward, terminated, truncated, success = outcome
+    late: np.ndarray,
+) -> np.ndarray:
+    """Marks the episodes that are `late`.
+
+    Returns an index into `rows`, the row and the cell for each step onto an object, or with one onto a receptacle.
+    """
+    met, count = np.empty((len(rows), 3), dtype=np.int64), 0
     for i, env in enumerate(rows):
         state, (down, across) = states[env], _MOVES[actions[i]]
-        y = state[ROW] = min(max(state[ROW] + down, 0), SIDE - 1)
-        x = state[COLUMN] = min(max(state[COLUMN] + across, 0), SIDE - 1)
-        role, state[TAKEN] = roles[env, y, x], 0
-        if state[LOAD]:
-            terminated[i] = role >= WRONG_PLACE
-            reward[i] = success[i] = role == RIGHT_PLACE and state[LOAD_ROLE] == RIGHT
-        elif role != EMPTY and role < WRONG_PLACE:
-            if state[PUTTING]:
-                state[LOAD], state[LOAD_ROLE] = tiles[env, y, x], role
-            else:
-                state[TAKEN] = tiles[env, y, x]  # It shows for one more frame.
-                state[REMAINING] -= role == RIGHT
-                reward[i], success[i] = role == RIGHT, state[REMAINING] == 0
-                terminated[i] = success[i] or role == WRONG
-            tiles[env, y, x], roles[env, y, x] = FLOOR, EMPTY
+        y, x = state[ROW] + down, state[COLUMN] + across
+        if 0 <= y < SIDE and 0 <= x < SIDE:
+            state[ROW], state[COLUMN], role = y, x, roles[env, y, x]
+            if role >= WRONG_PLACE if state[LOAD] else EMPTY < role < WRONG_PLACE:
+                met[count, 0], met[count, 1], met[count, 2] = i, env, y * SIDE + x
+                count += 1
+        state[TAKEN] = 0
         state[TIME] += 1
-        truncated[i] = state[TIME] >= time_limit and not terminated[i]
+        late[i] = state[TIME] >= time_limit
+    return met[:count]
 
 
 @compiler()
@@ -112,6 +108,15 @@ def solvable(roles: np.ndarray, row: int, column: int) -> bool:
 
 
 @compiler()
+def all_in_reach(roles: np.ndarray, row: int, column: int) -> bool:
+    """Whether empty cells lead to every object and receptacle, so that they can be visited in any order."""
+    start = np.zeros((SIDE, SIDE), dtype=np.bool_)
+    start[row, column] = True
+    reached = _distances(start, roles != EMPTY) < _FAR
+    return bool((_distances(reached, np.zeros_like(start)) <= 1).ravel()[roles.ravel() != EMPTY].all())
+
+
+@compiler()
 def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray, sight: int) -> np.ndarray:
     """Every first step of a shortest safe path. With the wrong load there is nothing to advise.
 
@@ -123,11 +128,13 @@ def advise(roles: np.ndarray, states: np.ndarray, rows: np.ndarray, sight: int) 
         if state[LOAD] and state[LOAD_ROLE] != RIGHT:
             continue
         wanted, avoided = (RIGHT_PLACE, WRONG_PLACE) if state[LOAD] else (RIGHT, WRONG)
-        distance = _distances(roles[env] == wanted, roles[env] == avoided)
-        here = distance[state[ROW], state[COLUMN]]
+        blocked = roles[env] == avoided
+        blocked[state[ROW], state[COLUMN]] = False  # The agent may stand on what it has just used.
+        distance = _distances(roles[env] == wanted, blocked)
+        here = distance[state[ROW], state[COLUMN]] or _FAR - 1  # To use it again, it must first step off.
         top, left = max(state[ROW] - sight, 0), max(state[COLUMN] - sight, 0)
         seen = (roles[env, top : state[ROW] + sight + 1, left : state[COLUMN] + sight + 1] == wanted).any()
-        if 0 < here < _FAR:
+        if here < _FAR:
             for action in range(len(_MOVES)):
                 y, x = state[ROW] + _MOVES[action][0], state[COLUMN] + _MOVES[action][1]
                 advice[i, action] = (

@@ -112,6 +112,18 @@ class GscanWorld(World):
         grid[row, centre - forward, centre + across] = objects[row, slot][:, [SHAPE, COLOR, SIZE]] + (1, 1, 0)
         return grid
 
+    def describe(self, row: int) -> str:
+        grid, lines = self.symbols(np.array([row]))[0], []
+        inside = np.argwhere(grid[..., 0] >= 0) - self._window // 2
+        (ahead, left), (behind, right) = -inside.min(0), inside.max(0)
+        for y, x in np.argwhere(grid[..., 2] > 0).tolist():
+            shape, color, size = grid[y, x].tolist()
+            name = f"{self.dataset.colors[color - 1]} {self.dataset.shapes[shape - 1]} of size {size}"
+            lines.append(f"{name}: {self._window // 2 - y} ahead, {x - self._window // 2} right")
+        return "\n".join(
+            [f"Cells to the wall: {ahead} ahead, {right} right, {behind} behind, {left} left", *lines]
+        )
+
     def tiles(self, rows: np.ndarray) -> np.ndarray:
         shape, color, size = np.moveaxis(self.symbols(rows), -1, 0)
         thing = _FIRST_OBJECT + np.ravel_multi_index(

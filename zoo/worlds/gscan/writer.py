@@ -46,6 +46,17 @@ class Formatter:
             "object": {"shape": noun, "color": adjective, "size": str(size)},
         }
 
+    def scene(self, split: Split, index: int) -> dict[str, Any]:
+        """The part of a situation that a model may see."""
+        row, column, heading = split.agent[index].tolist()
+        objects = (item for item in split.objects[index].tolist() if item[SIZE])
+        return {
+            "grid_size": self._dataset.grid_size,
+            "agent_position": {"row": str(row), "column": str(column)},
+            "agent_direction": heading,
+            "placed_objects": {str(number): self._placed(*item) for number, item in enumerate(objects)},
+        }
+
     def situation(self, split: Split, index: int) -> dict[str, Any]:
         row, column, heading = split.agent[index].tolist()
         objects = [item for item in split.objects[index].tolist() if item[SIZE]]

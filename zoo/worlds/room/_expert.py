@@ -53,7 +53,7 @@ def _after(room: Any, motion: int) -> tuple[float, float]:
 
 
 @compiled
-def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
+def _onward(room: Any, bodies: np.ndarray, target: int, verb: int) -> int:
     """Forward, or a step to the side of whatever is in the way."""
     goal = bodies[target].position
     span, heading = geometry.distance(room.eye, goal), _bearing(room, goal)
@@ -66,8 +66,9 @@ def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
             in_the_way = geometry.gap(bodies[slot], _after(room, FORWARD)) < 0.3
         else:
             between = 0 < away * math.cos(angle) < min(span - 0.4, rules.FIND_DISTANCE + 0.3)
-            in_the_way = room.held < 0 and between and abs(away * math.sin(angle)) < _CLEARANCE[room.verb]
-            in_the_way &= room.verb < rules.LIFT or span < _NEAR + 0.6  # From afar, a knock does no harm.
+            in_the_way = room.held < 0 and between and abs(away * math.sin(angle)) < _CLEARANCE[verb]
+            in_the_way &= verb < rules.LIFT or span < _NEAR + 0.6  # From afar, a knock does no harm.
+            in_the_way |= verb == rules.TOUCH and rules.touches(bodies[slot], _after(room, FORWARD))
         if in_the_way:
             side = RIGHT if math.sin(angle) > 0 else LEFT
             x, y = _after(room, side)
@@ -78,18 +79,18 @@ def _onward(room: Any, bodies: np.ndarray, target: int) -> int:
 
 @compiled
 def _approach(room: Any, bodies: np.ndarray, target: int, advice: np.ndarray) -> None:
-    goal = bodies[target].position
+    goal, verb = bodies[target].position, bodies[target].verb
     away, seen = geometry.distance(room.eye, goal), rules.gaze(room, bodies)
-    if room.verb == rules.FIND and seen == target and away <= rules.FIND_DISTANCE:
+    if verb == rules.FIND and seen == target and away <= rules.FIND_DISTANCE:
         advice[NOOP] = True
         advice[FORWARD] = away > _NEAR and abs(_bearing(room, goal)) < _AIMED
-    elif room.verb >= rules.LIFT and room.in_reach == target:
+    elif verb >= rules.LIFT and room.in_reach == target:
         advice[GRAB] = True
-    elif room.verb == rules.TOUCH or away > _NEAR:
+    elif verb == rules.TOUCH or away > _NEAR:
         if abs(room.pitch - rules.REST_PITCH) > rules.TILT / 2 and away > rules.FIND_DISTANCE:
             advice[LOOK_UP if room.pitch < rules.REST_PITCH else LOOK_DOWN] = True
         else:
-            _steer(_bearing(room, goal), _onward(room, bodies, target), advice)
+            _steer(_bearing(room, goal), _onward(room, bodies, target, verb), advice)
     else:
         tilt = math.atan2(goal[2] - room.eye[2], away) - room.pitch
         if abs(tilt) > 0.55 * rules.TILT:
@@ -101,22 +102,20 @@ def _approach(room: Any, bodies: np.ndarray, target: int, advice: np.ndarray) ->
 
 @compiled
 def _carry(room: Any, bodies: np.ndarray, advice: np.ndarray) -> None:
-    load, gripping, place = bodies[room.held], advice[GRAB:], room.objects
-    if room.verb == rules.PUT:
-        while not bodies[place].right:
-            place += 1
-        if geometry.distance(load.position, bodies[place].position) < _OVER_THE_MIDDLE:
-            advice[NOOP] = True
-            return
+    load, gripping = bodies[room.held], advice[GRAB:]
+    verb, place = load.verb, load.place
+    if verb == rules.PUT and geometry.distance(load.position, bodies[place].position) < _OVER_THE_MIDDLE:
+        advice[NOOP] = True
+        return
     if geometry.bottom(load) <= rules.LIFT_HEIGHT + 0.01 and room.pitch < rules.REST_PITCH + 3.5 * rules.TILT:
         gripping[LOOK_UP] = True
-    elif room.verb == rules.LIFT:
+    elif verb == rules.LIFT:
         gripping[NOOP] = True
     else:
         goal = bodies[place].position
         short = geometry.distance(room.eye, goal) - geometry.distance(room.eye, load.position)
         bearing = _bearing(room, goal) - _bearing(room, load.position) * (short < 1)
-        onward = _onward(room, bodies, place) if short > 0 else BACKWARD
+        onward = _onward(room, bodies, place, verb) if short > 0 else BACKWARD
         if short > 0 and geometry.gap(bodies[place], room.eye) < 0.56:
             onward = rules.PUSH
         _steer(bearing, onward, gripping)
@@ -130,9 +129,12 @@ def advise(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray) -> np.nd
         for slot in range(room.objects):
             if bodies[slot].right and (target < 0 or slot == room.held):
                 target = slot
-        if room.held == target and room.verb >= rules.LIFT:
+        if target < 0:
+            continue
+        verb = bodies[target].verb
+        if room.held == target and verb >= rules.LIFT:
             _carry(room, bodies, advice[i])
-        elif room.held >= 0 or (room.verb == rules.PUT and bodies[target].handled and bodies[target].moving):
+        elif room.held >= 0 or (verb == rules.PUT and bodies[target].handled and bodies[target].moving):
             advice[i, NOOP] = True  # Let go, or wait for the fall.
         else:
             _approach(room, bodies, target, advice[i])

@@ -1,7 +1,9 @@
 """Where the agent, the furniture and the objects start."""
 
+import itertools
 import math
 import random
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from registry import ConfigError
@@ -9,6 +11,8 @@ from zoo.worlds.room.scene import HALF_SIDE
 
 _FURNITURE_DEPTH = 0.96  # From the wall to the middle of a bed or a tray.
 _APART = 1.1
+_NEXT_TO, _NOT_NEXT_TO = 1.11, 1.7  # Between the middles of two objects.
+_WELL_IN_VIEW = 0.56  # Radians from straight ahead.
 _ATTEMPTS = 10_000
 
 
@@ -91,8 +95,44 @@ def draw_layout(
         if _fits(agent, things, pieces):
             rng.shuffle(things)
             return Layout(agent, things, pieces)
-    hint = "; try world.room.layout = 'anywhere'" * ahead
-    raise ConfigError(f"the room cannot fit {objects} objects{hint}")
+    raise _no_room(objects, ahead)
+
+
+def paired_layout(
+    objects: int,
+    pairs: Sequence[tuple[int, int]],
+    furniture: int,
+    ahead: bool,
+    rng: random.Random,
+    lineup: Lineup,
+) -> Layout:
+    """One of each pair is placed as usual, and the other next to it. All other objects are well apart."""
+    together = list(map(set, pairs))
+    for _ in range(_ATTEMPTS):
+        partners = dict(rng.choice([(a, b), (b, a)]) for a, b in pairs)
+        agent, poses, pieces = draw_layout(objects - len(pairs), furniture, ahead, rng, lineup)
+        placed = dict(zip((n for n in range(objects) if n not in partners), poses, strict=True))
+        for number, partner in partners.items():
+            x, y, facing = placed[partner]
+            angle = agent.facing + rng.uniform(-1, 1) * (
+                1 if ahead else math.pi
+            )  # Ahead, there is room behind it.
+            placed[number] = Pose(x + _NEXT_TO * math.cos(angle), y + _NEXT_TO * math.sin(angle), facing)
+        things = [placed[number] for number in range(objects)]
+        apart = all(
+            {a, b} in together or math.dist(things[a][:2], things[b][:2]) > _NOT_NEXT_TO
+            for a, b in itertools.combinations(range(objects), 2)
+        )
+        bearings = (math.atan2(y - agent.y, x - agent.x) - agent.facing for x, y, _ in things)
+        in_view = all(math.cos(bearing) > math.cos(_WELL_IN_VIEW) for bearing in bearings)
+        if apart and (in_view or not ahead) and _fits(agent, things, pieces):
+            return Layout(agent, things, pieces)
+    raise _no_room(objects, ahead)
+
+
+def _no_room(objects: int, ahead: bool) -> ConfigError:
+    hint = "; try world.room.layout = 'scattered'" * ahead
+    return ConfigError(f"the room cannot fit {objects} objects{hint}")
 
 
 def _fits(agent: Pose, things: list[Pose], pieces: list[Pose]) -> bool:

@@ -13,6 +13,9 @@ _SEGMENTS = 16
 def triangles(solid: int, ratio: float) -> np.ndarray:
     """`[triangles, 3, 3]`, anticlockwise from outside."""
     name = SOLIDS[solid]
+    if name == "triangle":
+        corners = np.array([(-1.0, -1, 0), (1, -1, 0), (-1, 1, 0)])
+        return np.array([corners, corners[::-1]])
     if name in ("box", "wedge"):
         points = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
         points[points[:, 2] > 0, 0] *= name == "box"

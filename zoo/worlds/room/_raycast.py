@@ -17,7 +17,7 @@ from zoo.worlds.room.scene import CEILING, CEILING_COLOR, FLOOR_COLOR, HALF_SIDE
 LIGHT = (0.42, 0.28, 0.863)
 AMBIENT = 0.62
 NEAR = 0.05
-_BOX, _BALL, _CYLINDER, _TUBE, _WEDGE = range(5)
+_BOX, _BALL, _CYLINDER, _TUBE, _WEDGE, _TRIANGLE = range(6)
 _MISS = (1e9, (0.0, 0.0, 1.0))
 _SKIRTING = 0.15
 _Hit = tuple[float, Vector]  # A depth, and the normal there in the solid's frame.
@@ -59,6 +59,15 @@ def _ball(start: Vector, along: Vector) -> _Hit:
     depth = (-b - math.sqrt(room)) / a
     point = (start[0] + depth * along[0], start[1] + depth * along[1], start[2] + depth * along[2])
     return (depth, point) if depth > NEAR else _MISS
+
+
+@_fast
+def _triangle(start: Vector, along: Vector) -> _Hit:
+    """It is seen from both sides. A hair's overlap leaves no cracks between neighbours."""
+    depth = -start[2] / along[2]
+    x, y = start[0] + depth * along[0], start[1] + depth * along[1]
+    inside = min(x, y) >= -1.0001 and x + y <= 0.0001
+    return (depth, (0.0, 0.0, math.copysign(1.0, start[2]))) if inside and depth > NEAR else _MISS
 
 
 @_fast
@@ -202,6 +211,8 @@ def render(
                             depth, normal = _ball(start, along)
                         elif solid == _CYLINDER:
                             depth, normal = _round(start, along, ratio, 0.0)
+                        elif solid == _TRIANGLE:
+                            depth, normal = _triangle(start, along)
                         elif solid == _TUBE:
                             depth, normal = _round(start, along, 1.0, ratio)
                         else:

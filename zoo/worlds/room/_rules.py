@@ -1,4 +1,4 @@
-"""What the 26 actions do, and when an episode ends. Compiled; contacts are left to the physics."""
+"""What the 26 actions do, and when a verb has been done. Compiled; contacts are left to the physics."""
 
 import math
 from typing import Any
@@ -76,6 +76,12 @@ def blocked(room: Any, bodies: np.ndarray, x: float, y: float) -> bool:
     for slot in range(room.objects, room.bodies):
         hit |= geometry.gap(bodies[slot], (x, y)) < BODY_RADIUS
     return hit
+
+
+@compiled
+def touches(body: Any, place: Any) -> bool:
+    """Whether an agent at this place bumps into a body."""
+    return geometry.gap(body, place) < BODY_RADIUS + _BUMP
 
 
 @compiled
@@ -191,10 +197,11 @@ def _resting_on(room: Any, bodies: np.ndarray, slot: int) -> int:
 
 
 @compiled
-def judge(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, time_limit: int, outcome: Any) -> None:
-    reward, terminated, truncated, success = outcome
+def watch(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`[events, 4]`: an index into `rows`, an object, a watched verb that has just become true of it, and its place."""
+    events, count = np.empty((len(rows) * len(VERBS) * all_bodies.shape[1], 4), dtype=np.int64), 0
     for i, row in enumerate(rows):
-        room, bodies, wrong = rooms[row], all_bodies[row], False
+        room, bodies = rooms[row], all_bodies[row]
         if room.held >= 0:
             load = bodies[room.held]
             lag = geometry.minus(room.hand, load.position)
@@ -208,21 +215,20 @@ def judge(rooms: np.ndarray, all_bodies: np.ndarray, rows: np.ndarray, time_limi
             near = geometry.distance(room.eye, body.position) <= FIND_DISTANCE
             body.gazed = body.gazed + 1 if slot == seen and near and not held else 0
             body.raised = body.raised + 1 if held and geometry.bottom(body) > LIFT_HEIGHT else 0
-            right = body.right
-            if room.verb == TOUCH:
-                done = geometry.gap(body, room.eye) < BODY_RADIUS + _BUMP
-            elif room.verb == FIND:
-                done = body.gazed >= max(1, FIND_STEPS * (1 - room.haste))
-            elif room.verb == LIFT:
-                done = body.raised >= max(1, LIFT_STEPS * (1 - room.haste))
-            else:
-                place = _resting_on(room, bodies, slot)
-                done, right = place >= 0, right and bodies[max(place, 0)].right
-            terminated[i] |= done
-            wrong |= done and not right
+            place = _resting_on(room, bodies, slot)
+            facts = (
+                touches(body, room.eye) << TOUCH
+                | (body.gazed >= max(1, FIND_STEPS * (1 - room.haste))) << FIND
+                | (body.raised >= max(1, LIFT_STEPS * (1 - room.haste))) << LIFT
+                | (place >= 0) << PUT
+            )
+            for verb in range(len(VERBS)):
+                if (facts & ~body.facts & room.watched) >> verb & 1:
+                    assign(events[count], (i, slot, verb, place))
+                    count += 1
+            body.facts = facts
         room.time += 1
-        reward[i] = success[i] = terminated[i] and not wrong
-        truncated[i] = room.time >= time_limit and not terminated[i]
+    return events[:count]
 
 
 @compiled

@@ -61,7 +61,10 @@ BODY = np.dtype(
         ("half", "f8", 3),
         ("surface", "f8"),  # Above zero for furniture.
         ("rolls", "?"),
-        ("right", "?"),  # Whether the instruction means it.
+        ("right", "?"),  # Whether a next step of the goal means it.
+        ("verb", "i8"),  # That step's verb.
+        ("place", "i8"),  # The body to put it on.
+        ("facts", "i8"),  # A bit for each verb that is true of it now.
         ("moving", "?"),
         ("handled", "?"),  # Whether it has been held.
         ("gazed", "i8"),  # Steps in a row.
@@ -82,7 +85,7 @@ ROOM = np.dtype(
         ("grip", "f8", 3),  # The held object's place: ahead, right and up from the eye.
         ("hand", "f8", 3),  # The same place in the room.
         ("twist", "f8", 4),  # The rotation that the hand gives it.
-        ("verb", "i8"),
+        ("watched", "i8"),  # A bit for each verb whose doing is an event.
         ("time", "i8"),
         ("haste", "f8"),  # The share of a gaze's or a lift's steps that a curriculum lets off.
     ],

@@ -1,4 +1,4 @@
-"""Objects composed from primitives, read from JSON files."""
+"""Objects composed from primitives, read from JSON files, or from triangles, read from OBJ files."""
 
 import functools
 import hashlib
@@ -16,10 +16,11 @@ from scipy.spatial.transform import Rotation
 from registry import ConfigError, suggest
 from zoo._storage import user_path
 from zoo.worlds import things
+from zoo.worlds.room._obj import read_triangles
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_PARTS = 64
-SOLIDS = ("box", "ball", "cylinder", "tube", "wedge")
+SOLIDS = ("box", "ball", "cylinder", "tube", "wedge", "triangle")
 TONES = ("plain", "dark", "light")
 _THINNEST_COLLIDER = 0.08  # Half of it, in metres. A thinner object could not stand.
 
@@ -85,11 +86,33 @@ def assemble(parts: Sequence[Primitive], extent: float | None = None, rolls: boo
     )
 
 
-def read_designs(path: str | os.PathLike[str]) -> dict[str, Design]:
-    """A JSON object from each name to its design."""
+def from_triangles(triangles: np.ndarray, extent: float = 0.9) -> Shape:
+    """Each is a solid: the half of its cube's middle plane in which x + y is at most 0."""
+    low, high = triangles.min((0, 1)), triangles.max((0, 1))
+    scale = extent / (high - low).max()
+    first, second, third = ((triangles - (low + high) / 2) * scale).swapaxes(0, 1)
+    normals = np.cross(second - first, third - first)
+    thickness = 1e-3 * normals / np.linalg.norm(normals, axis=1, keepdims=True)
+    axes = np.stack([(second - first) / 2, (third - first) / 2, thickness], axis=2)
+    half, count = ((high - low) * scale / 2).clip(min=_THINNEST_COLLIDER), len(triangles)
+    solids = np.full(count, SOLIDS.index("triangle"))
+    return Shape(solids, np.zeros(count, int), np.ones(count), axes, (second + third) / 2, half)
+
+
+def _checked(path: str | os.PathLike[str]) -> Path:
     file = user_path(path)
     if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{file}: expected a shapes file of at most {MAX_FILE_BYTES >> 20} MiB")
+    return file
+
+
+def _is_mesh(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".obj"
+
+
+def read_designs(path: str | os.PathLike[str]) -> dict[str, Design]:
+    """A JSON object from each name to its design."""
+    file = _checked(path)
     try:
         content = msgspec.convert(json.loads(file.read_bytes()), dict[str, object])
     except (ValueError, RecursionError) as error:
@@ -105,6 +128,10 @@ def read_designs(path: str | os.PathLike[str]) -> dict[str, Design]:
 
 def _digest(path: str) -> str:
     """Of what a file describes, however it is spelt."""
+    if _is_mesh(path):
+        return hashlib.sha256(
+            Path(path).stem.encode() + (read_triangles(_checked(path)) + 0.0).tobytes()
+        ).hexdigest()[:16]
     designs = {name: msgspec.to_builtins(design) for name, design in read_designs(path).items()}
     content = json.loads(json.dumps(designs, sort_keys=True), parse_int=float)
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
@@ -147,10 +174,14 @@ def _figures(count: int) -> list[Design]:
 
 
 def load_shapes(names: Sequence[str], files: Sequence[str | os.PathLike[str]] = ()) -> list[Shape]:
-    """The named shapes. Later files add to the bundled ones, or replace them."""
-    designs = dict(bundled_designs())
+    """The named shapes. Later files add to the bundled ones, or replace them. A mesh has its file's name."""
+    known: dict[str, Design | Shape] = dict(bundled_designs())
     for file in files:
-        designs |= read_designs(file)
-    if unknown := [name for name in names if name not in designs]:
-        raise ConfigError(f"the room has no shape {unknown[0]!r}{suggest(unknown[0], designs)}")
-    return [assemble(designs[name].parts, designs[name].extent, designs[name].rolls) for name in names]
+        if _is_mesh(file):
+            known[Path(file).stem] = from_triangles(read_triangles(_checked(file)))
+        else:
+            known |= read_designs(file)
+    if unknown := [name for name in names if name not in known]:
+        raise ConfigError(f"the room has no shape {unknown[0]!r}{suggest(unknown[0], known)}")
+    chosen = (known[name] for name in names)
+    return [s if isinstance(s, Shape) else assemble(s.parts, s.extent, s.rolls) for s in chosen]

@@ -1,5 +1,6 @@
 """Many episodes in the room."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -7,16 +8,20 @@ from typing import Annotated, Literal
 import numpy as np
 
 from registry import ConfigError, Count, InputFile, NonNegative, Range, Sense, register, suggest
-from zoo.worlds.base import OBJECT, PLACE, Outcome, TaskWorld, _Pointing
+from zoo.worlds.base import OBJECT, PLACE, Outcome
+from zoo.worlds.episodes import EpisodeSpec
+from zoo.worlds.goals import Left, advance
 from zoo.worlds.room import _expert, _raycast, _rules
-from zoo.worlds.room._layout import AHEAD, Lineup, eased_layout
+from zoo.worlds.room._layout import AHEAD, Lineup, eased_layout, paired_layout
 from zoo.worlds.room._physics import Physics, bullet
 from zoo.worlds.room._rules import ACTIONS
+from zoo.worlds.room._text import describe
 from zoo.worlds.room.renderers import Frames, RayCaster, RendererFactory
-from zoo.worlds.room.scene import FURNITURE, Scene
+from zoo.worlds.room.scene import FURNITURE, MAX_BODIES, Scene
 from zoo.worlds.room.shapes import _digest, load_shapes
 from zoo.worlds.starts import FullStarts, StartsFactory
-from zoo.worlds.tasks import SPLITS, EpisodeSpec, Lift, TaskFactory
+from zoo.worlds.task_world import TaskWorld, _Pointing
+from zoo.worlds.tasks import Lift, TaskFactory
 from zoo.worlds.things import RGB
 
 __all__ = ["ACTIONS", "RoomWorld"]
@@ -37,7 +42,7 @@ class RoomWorld(TaskWorld):
         layout: With `'ahead'`, every object is in the first view. Color-shape starts so under
             `'anywhere'` too, as in the paper, but not under `'scattered'`.
         actions: The actions of the paper's Table 4 to keep, by name. None keeps all 26.
-        shapes: JSON files of further objects.
+        shapes: Files of further objects: JSON, or an OBJ mesh that is named after its object.
         time_limit: The steps after which an episode is cut off.
         distance: The range of metres from the agent to an object that starts ahead of it.
         turn: How many radians such an object may be turned from facing the agent.
@@ -73,12 +78,14 @@ class RoomWorld(TaskWorld):
             raise ConfigError(f"world.room.layout must be 'anywhere', 'ahead' or 'scattered', not {layout!r}")
         if distance[0] > distance[1]:
             raise ConfigError(f"world.room.distance must start with the smaller number, not {distance}")
-        if verbs := {goal.verb for name in SPLITS for goal in chosen.goals(name)} - set(_rules.VERBS):
+        steps = (step for name in chosen.splits for goal in chosen.goals(name) for step in goal.leaves())
+        if verbs := {step.verb for step in steps} - set(_rules.VERBS):
             raise ConfigError(f"the room has no rule for {min(verbs)!r}; that task needs @world.grid")
         super().__init__(count, split, chosen, (height, width), names, starts=starts)
         self._actions = np.array([ACTIONS.index(name) for name in names])
         self._layout, self._lineup, self._time_limit = layout, Lineup(distance, turn), time_limit
         self._points_at_named = pointing == "named"
+        self._used: list[set[int]] = [set() for _ in range(count)]  # The objects of the steps that are done.
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
         self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
         self.renderer, self._physics = renderer(self.scene, height, width), Physics(self.scene)
@@ -98,38 +105,94 @@ class RoomWorld(TaskWorld):
         self._physics.quick = True
 
     def stage(self, row: int, episode: EpisodeSpec) -> None:
-        (goal, things), scene, places = episode, self.scene, self.task.receptacles_in(episode)
-        level, ahead = self._level(), self._starts_ahead(goal.verb)
-        layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._lineup)
-        for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
-            body = scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
-            body["right"] = goal.accepts(thing)
-        for number, (name, pose) in enumerate(zip(places, layout.furniture, strict=True)):
-            body = scene.place(
-                row,
-                len(things) + number,
-                len(self.task.shapes) + self.task.receptacles.index(name),
-                FURNITURE[name].color,
-                *pose,
+        things, scene, places = episode.things, self.scene, self.task.receptacles_in(episode)
+        if len(things) + len(places) > MAX_BODIES:
+            raise ConfigError(
+                f"{episode.goal.text!r} has {len(things) + len(places)} objects and receptacles, and the room "
+                f"holds {MAX_BODIES}"
             )
-            body["right"], body["surface"] = name == goal.receptacle, FURNITURE[name].surface
+        level, ahead = self._level(), self._starts_ahead(episode)
+        if episode.pairs:
+            layout = paired_layout(len(things), episode.pairs, len(places), ahead, self.rng, self._lineup)
+        else:
+            layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._lineup)
+        for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
+            scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
+        for slot, (name, pose) in enumerate(zip(places, layout.furniture, strict=True), len(things)):
+            shape = len(self.task.shapes) + self.task.receptacles.index(name)
+            scene.place(row, slot, shape, FURNITURE[name].color, *pose)["surface"] = FURNITURE[name].surface
         room = scene.rooms[row]
         room["eye"][:2], room["yaw"], room["pitch"] = layout.agent[:2], layout.agent.facing, _rules.REST_PITCH
         room["objects"], room["bodies"] = len(things), len(things) + len(places)
-        room["held"], room["verb"], room["time"] = -1, _rules.VERBS.index(goal.verb), 0
-        room["haste"] = 1 - level
+        room["held"], room["time"], room["haste"] = -1, 0, 1 - level
+        self._used[row].clear()
+        self._aim(row)
         _rules.begin(scene.rooms, scene.bodies, row)
 
-    def _starts_ahead(self, verb: str) -> bool:
-        return self._layout == "ahead" or (self._layout == "anywhere" and verb == "touch")
+    def _starts_ahead(self, episode: EpisodeSpec) -> bool:
+        touching = all(step.verb == "touch" for step in episode.goal.leaves())
+        return self._layout == "ahead" or (self._layout == "anywhere" and touching)
+
+    def _aim(self, row: int) -> None:
+        """Mark what the goal's next steps ask for, for the expert, and choose the verbs to watch.
+
+        A gaze or a bump happens by the way, so it counts only when it is asked for. Lifting or putting is
+        deliberate, so it is also a mistake when it comes too early.
+        """
+        episode, left, bodies = self.episode_specs[row], self._left[row], self.scene.bodies[row]
+        assert episode is not None and not isinstance(left, bool)
+        steps, objects, places = left.next_steps(), len(episode.things), self.task.receptacles_in(episode)
+        watched = {step.verb for step in steps} | {step.verb for step in left.leaves()} & {"lift", "put"}
+        self.scene.rooms[row]["watched"] = sum(1 << _rules.VERBS.index(verb) for verb in watched)
+        bodies["right"] = False
+        for step in reversed(steps):
+            verb, place = _rules.VERBS.index(step.verb), 0
+            if step.receptacle:
+                bodies["right"][place := objects + places.index(step.receptacle)] = True
+            for body in (bodies[slot] for slot in range(objects) if episode.fits(step, slot)):
+                body["right"], body["verb"], body["place"] = True, verb, place
+                body["gazed"] = body["raised"] = 0  # What was done before its turn does not count.
+                body["facts"] &= 1 << _rules.PUT
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
         rows, actions = self._checked(rows, actions)
         outcome, scene = Outcome.blank(len(rows)), self.scene
         for row in rows[_rules.act(scene.rooms, scene.bodies, rows, self._actions[actions])].tolist():
             self._physics.step(row)
-        _rules.judge(scene.rooms, scene.bodies, rows, self._time_limit, tuple(outcome))
+        events = _rules.watch(scene.rooms, scene.bodies, rows).tolist()
+        outcome.truncated[:] = scene.rooms["time"][rows] >= self._time_limit
+        for i, own in itertools.groupby(events, key=lambda event: event[0]):
+            self._follow(row := int(rows[i]), [event[1:] for event in own])
+            if isinstance(left := self._left[row], bool):
+                outcome.reward[i] = outcome.success[i] = left
+                outcome.terminated[i], outcome.truncated[i] = True, False
         return self._endings.hold(rows, outcome)
+
+    def _follow(self, row: int, done: Sequence[Sequence[int]]) -> None:
+        """Take one step's events. One mistake among them is a failure, but a used object can cause none."""
+        episode, before = self.episode_specs[row], self._left[row]
+        if episode is None or isinstance(before, bool):
+            return
+        places = dict(enumerate(self.task.receptacles_in(episode), len(episode.things)))
+        ways: dict[int, Left] = {}
+        for slot, verb, place in done:
+            if self.scene.bodies[row, slot]["right"] or slot not in self._used[row]:
+                left = advance(before, episode.event(_rules.VERBS[verb], slot, places.get(place, "")))
+                ways |= {} if left is before else {slot: left}
+        if any(left is False for left in ways.values()):
+            self._left[row] = False
+        elif ways:
+            slot, self._left[row] = ways.popitem()
+            self._used[row].add(slot)
+            if self._left[row] is not True:
+                self._aim(row)
+
+    def describe(self, row: int) -> str:
+        episode = self.episode_specs[row]
+        names = (
+            [*(thing.name for thing in episode.things), *self.task.receptacles_in(episode)] if episode else []
+        )
+        return describe(self.scene, row, self._drawn(np.array([row])).labels[row], names)
 
     def images(self, rows: np.ndarray) -> np.ndarray:
         return self._drawn(rows := self.rows[rows]).images[rows]
@@ -163,7 +226,10 @@ class RoomWorld(TaskWorld):
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         rooms, bodies = self.scene.rooms[rows], self.scene.bodies[rows, :2]
-        if self.task.objects != 2 or not all(self._starts_ahead(_rules.VERBS[v]) for v in set(rooms["verb"])):
+        episodes = [self.episode_specs[row] for row in rows.tolist()]
+        if not all(
+            episode and len(episode.things) == 2 and self._starts_ahead(episode) for episode in episodes
+        ):
             return super().sides(rows)
         x, y, _ = (bodies["position"][:, 0] - bodies["position"][:, 1]).T
         first_is_right = x * np.cos(rooms["yaw"] - math.pi / 2) + y * np.sin(rooms["yaw"] - math.pi / 2) > 0

@@ -1,0 +1,161 @@
+"""What the grid and the room share: they draw a task's episodes, and follow each goal to its end."""
+
+import random
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+import numpy as np
+
+from registry import ConfigError, suggest
+from zoo._vocabulary import plain
+from zoo.errors import ZooError
+from zoo.worlds._solving import solved
+from zoo.worlds.base import Endings, Spaces, World, vocabulary_of
+from zoo.worlds.episodes import EpisodeSpec, require_solvable
+from zoo.worlds.floors import floors
+from zoo.worlds.goals import AnyGoal, Goal, Join, Left, Thing
+from zoo.worlds.starts import FullStarts, StartsFactory
+from zoo.worlds.tasks import MAX_DRAWS, Task
+
+_SAMPLED = 500  # The episodes that are drawn to check a task, or to measure its floors.
+_Pointing = Literal["wanted", "named"]
+
+
+class TaskWorld(World):
+    """A world that stages a `Task`'s episodes."""
+
+    has_expert = True
+    holds_out = "instructions"
+
+    def __init__(
+        self,
+        count: int,
+        split: str,
+        task: Task,
+        size: tuple[int, int],
+        actions: Sequence[str],
+        atlas: np.ndarray | None = None,
+        starts: StartsFactory = FullStarts,
+    ) -> None:
+        if split not in task.splits:
+            raise ConfigError(f"unknown split {split!r}{suggest(split, task.splits)}")
+        super().__init__(count, split)
+        self.task, self.headline, self.splits = task, task.headline, task.splits
+        self.members = {name: member.splits for name, member in task.members.items()}
+        self._listed = {(goal, name) for name in task.splits for goal in task.goals(name)}
+        self._goals = {goal: name for name in task.splits for goal in task.goals(name)}
+        self.spaces = Spaces(*size, *vocabulary_of(goal.text for goal in self._goals), tuple(actions), atlas)
+        self._encoded: dict[str, np.ndarray] = {}
+        self._instructions = np.zeros((count, self.spaces.instruction_length), dtype=np.int64)
+        self._things = {Thing(shape, color) for shape in task.shapes for color in task.colors}
+        self._asked: AnyGoal | None = None
+        self._only: set[AnyGoal] | None = None
+        self._left: list[Left] = [False] * count  # Of each episode's goal.
+        self._starts, self._endings = starts(), Endings(count)
+        self.eases_starts = not isinstance(self._starts, FullStarts)
+
+    def stage(self, row: int, episode: EpisodeSpec) -> None:
+        """Lay out one episode."""
+        raise NotImplementedError
+
+    def _level(self) -> float:
+        """How hard the next episode starts. Only a learner sets the progress, so evaluation has the full task."""
+        return 1.0 if self.task.progress is None else self._starts.level(self.task.progress, self.rng)
+
+    def _next_steps(self, row: int) -> Sequence[Goal]:
+        return () if isinstance(left := self._left[row], bool) else left.next_steps()
+
+    def _negated(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([any(step.negated for step in self._next_steps(row)) for row in rows.tolist()], bool)
+
+    def reset(self, rows: np.ndarray) -> None:
+        self._endings.clear(rows)
+        for row in rows.tolist():
+            episode = self._draw(self.rng)
+            if (text := episode.goal.text) not in self._encoded:
+                self._encoded[text] = self.spaces.encode(text)
+            self.texts[row], self.episode_specs[row], self._left[row] = text, episode, episode.goal
+            self._instructions[row] = self._encoded[text]
+            self.stage(row, episode)
+
+    def _draw(self, rng: random.Random) -> EpisodeSpec:
+        if (goal := self._asked) is not None:
+            return EpisodeSpec(goal, self.task.things(goal, self._goals[goal], rng))
+        for _ in range(MAX_DRAWS):
+            self._require_fair(episode := self.task.draw(self.split, rng), self.split)
+            if self._only is None or episode.goal in self._only:
+                return episode
+        never = min(goal.text for goal in self._only or ())
+        raise ConfigError(f"the task lists {never!r} in {self.split}, and never draws it")
+
+    def _require_fair(self, episode: EpisodeSpec, split: str) -> None:
+        """A task may draw its own episodes, so each is checked against what the task declares."""
+        if (episode.goal, split) not in self._listed:
+            raise ConfigError(f"the task draws {episode.goal.text!r} in {split}, which does not list it")
+        if split == "train" and (shown := self.task.hidden.intersection(episode.things)):
+            raise ConfigError(
+                f"the task holds out the {min(shown).name}, and shows it in training; if that is meant, give "
+                "the task seen_as_distractors=True"
+            )
+        if strange := [thing for thing in episode.things if thing not in self._things]:
+            raise ConfigError(f"the task draws a {strange[0].name}, which is not of its shapes and colors")
+
+    def instructions(self, rows: np.ndarray) -> np.ndarray:
+        return self._instructions[rows]
+
+    def _checked(self, rows: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Compiled code trusts its indices, so they are checked first."""
+        rows, actions, count = self.rows[rows], np.asarray(actions, dtype=np.int64), len(self.spaces.actions)
+        if actions.shape != rows.shape or ((actions < 0) | (actions >= count)).any():
+            raise ValueError(f"expected one action from 0 to {count - 1} for each row, got {actions}")
+        return rows, actions
+
+    def ask(self, text: str) -> None:
+        self.spaces.encode(text)
+        goals, text = {plain(goal.text): goal for goal in self._goals}, plain(text)
+        if text not in goals:
+            raise ZooError(f"the task has no instruction {text!r}{suggest(text, goals)}")
+        self._asked = goals[text]
+
+    def measures(self, returns: np.ndarray) -> dict[str, float]:
+        return self.task.measures(returns)
+
+    def floors(self) -> dict[str, float]:
+        rng = random.Random(0)
+        episodes = [self._draw(rng) for _ in range(_SAMPLED)]
+        return floors(episodes, list(map(self.task.receptacles_in, episodes)))
+
+    def focus(self, member: str | None) -> None:
+        self.task.focus = member
+
+    def set_progress(self, progress: float) -> None:
+        self.task.progress = progress
+
+    def goals(self) -> Sequence[AnyGoal]:
+        task = self.task.members[self.task.focus] if self.task.focus else self.task
+        return [goal for goal in task.goals(self.split) if (goal, self.split) in self._listed]
+
+    def restrict(self, goals: Collection[AnyGoal]) -> None:
+        self._only = set(goals)
+
+    def check(self) -> None:
+        rng = random.Random(0)
+        for split in self.splits:
+            for _ in range(_SAMPLED):
+                self._require_fair(episode := self.task.draw(split, rng), split)
+                require_solvable(episode)
+        kinds: dict[tuple[type, int, bool], AnyGoal] = {}
+        for goal in self._goals:
+            if isinstance(goal, Join) or goal.next_to:
+                kinds[type(goal), len(goal.leaves()), any(step.next_to for step in goal.leaves())] = goal
+        for goal in kinds.values():
+            self._require_playable(goal)
+
+    def _require_playable(self, goal: AnyGoal) -> None:
+        """Whether a goal fits in the space and the time is known only by playing it."""
+        self._asked = goal
+        try:
+            if not any(solved(self, self.expert_actions, seed) for seed in range(20)):
+                raise ConfigError(f"the expert never solves {goal.text!r} here; raise the world's time_limit")
+        finally:
+            self._asked = None
