@@ -62,6 +62,13 @@ def _no_curve_png(request, monkeypatch):
         monkeypatch.setattr("zoo.experiments.runner.draw_curves", lambda *_: None)
 
 
+@pytest.fixture(autouse=True)
+def _few_sampled_episodes(request, monkeypatch):
+    """Checking a task and measuring its floors is much of a tiny run. The tests of those two keep the real number."""
+    if request.path.stem not in ("test_own_tasks", "test_splits", "test_held_out"):
+        monkeypatch.setattr("zoo.worlds.task_world._SAMPLED", 30)
+
+
 @pytest.fixture
 def own_registry(monkeypatch):
     """Whatever the test registers is gone after it."""

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from registry import ConfigError
 
-__all__ = ["ConfigError", "Damaged", "DataError", "Diverged", "ZooError", "import_extra"]
+__all__ = ["ConfigError", "Damaged", "DataError", "Diverged", "MissingExtra", "ZooError", "import_extra"]
 
 
 class ZooError(Exception):
@@ -20,6 +20,10 @@ class Damaged(ZooError):
     """A file that the zoo stored has been cut short or changed."""
 
 
+class MissingExtra(ZooError):
+    """An optional dependency is not installed."""
+
+
 class Diverged(ZooError):
     """Training met a loss that is not finite."""
 
@@ -31,6 +35,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != module.partition(".")[0]:
             raise
-        raise ZooError(
+        raise MissingExtra(
             f"{error.name} is not installed; in the project's folder, run: pip install '.[{extra}]'"
         ) from None

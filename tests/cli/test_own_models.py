@@ -77,10 +77,7 @@ def test_missing_extra_and_malformed_rows_are_named(score):
     assert json.loads(score(list.pop, "--json", "--partial").out)["metrics"]["adverb_2"]["episodes"] == 4
     assert "row 5 has no example" in score(lambda rows: rows.append(rows[0]), status=1).err
     assert "row 1 has a token" in score(lambda rows: rows[1]["prediction"].append("<EOS>"), status=1).err
-    assert (
-        "row 2: Object missing required field `prediction`"
-        in score(lambda r: r[2].pop("prediction"), status=2).err
-    )
+    assert "row 2: the field `prediction` is missing" in score(lambda r: r[2].pop("prediction"), status=2).err
 
 
 def test_our_own_export_scores_as_evaluate_does(cli, gscan_run, tiny_file, tmp_path):

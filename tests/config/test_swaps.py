@@ -15,7 +15,11 @@ from zoo.config import Part
 from zoo.errors import ConfigError
 
 BASES = ["gscan_no_erl", "gscan_unaided", "grid_collect", "room_put", "room_classifier"]
-REQUIRED = {"data.file": "path = 'd.txt'", "world.gymnasium": "id = 'X-v0'"}
+REQUIRED = {
+    "task.grammar": "shapes = ['hat', 'mug']\nsplits = {'a': @split.length}",
+    "data.file": "path = 'd.txt'",
+    "world.gymnasium": "id = 'X-v0'",
+}
 REQUIRED |= {"task.mixture": "tasks = [@task.negation]", "task.curriculum": "tasks = [@task.negation]"}
 MUON = "learner.supervised.optimizer = @optimizer.muon"
 PPO = "experiment.situated.learner = @learner.ppo"
@@ -50,7 +54,7 @@ def test_every_member_of_every_kind_swaps_in_alone(base):
         for member in members(kind):
             if member in {part.name for part in before.parts()}:  # It keeps the settings of its other slot.
                 continue
-            needed = [f"{member}.{REQUIRED[member]}"] if member in REQUIRED else []
+            needed = [f"{member}.{line}" for line in REQUIRED.get(member, "").splitlines()]
             try:
                 after = config(file, f"{owner}.{name} = @{member}", *needed)
             except ConfigError as error:

@@ -9,7 +9,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+import zoo
 from support import QUICK_GSCAN, ROOT, config, python
+from zoo.bench import device
 from zoo.errors import ZooError
 from zoo.experiments import _cluster, _machine, scheduler
 from zoo.experiments.settings import choose_device
@@ -20,14 +22,35 @@ from zoo.experiments.study import load_study
     not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"),
     reason="this torch cannot define a device in Python",
 )
-def test_every_family_trains_resumes_and_evaluates_on_a_strict_device(tmp_path):
+def test_every_family_trains_resumes_and_evaluates_on_a_strict_device():
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
-    done = python(ROOT / "tests/experiments/on_standin.py", tmp_path, env=environment)
-    assert done.returncode == 0, done.stderr
-    report = json.loads(done.stdout)
-    assert not report["failures"], "\n".join(report["failures"].values())
+    done = python(ROOT / "tests/experiments/on_standin.py", env=environment)
+    assert done.returncode == 0, done.stdout + done.stderr
+    syncs, _, *rows = done.stdout.splitlines()
+    assert [" ok " in row for row in rows] == [True] * len(device.FAMILIES)
     # An agent needs one copy to the host for each step of its unroll. An update needs two more.
-    assert report["syncs"] == {"gscan": 2, "grid": 20 + 2, "room": 5 + 2}
+    assert json.loads(syncs) == {"gscan": 2, "grid": 20 + 2, "room": 5 + 2}
+
+
+def test_the_device_check_gives_rates_and_fails_a_device_that_computes_otherwise(cli, monkeypatch):
+    def load_run(folder, device):
+        loaded = zoo.load(folder)
+        loaded.model.head.output.bias.data += next(errors)
+        return loaded
+
+    errors = iter([0.1, 0])
+    monkeypatch.setattr(device, "load_run", load_run)
+    monkeypatch.setattr(device, "_SECONDS", 0.01)
+    name, verdict, unit, *rates, difference = (
+        cli("device", "cpu", "--only", "grid", status=1).splitlines()[1].split()
+    )
+    assert (name, verdict, unit, len(rates), float(difference)) == (
+        "grid",
+        "DIFFERS",
+        "frames",
+        2,
+        pytest.approx(0.1),
+    )
 
 
 def test_auto_takes_an_apple_gpu(monkeypatch):

@@ -16,6 +16,7 @@ from zoo.errors import ConfigError, ZooError
 from zoo.experiments.base import Selection
 from zoo.models.base import Observation
 
+SHORT = "world.grid.time_limit = 16"
 SEQUENCE = ["gin/grid_sequence.gin", "gin/parts/quick_agent.gin"]
 
 
@@ -84,7 +85,7 @@ def test_a_record_and_a_run_never_replace_each_other(agent_run, tmp_path):
     with pytest.raises(ZooError, match="holds a trained run"):
         zoo.evaluate_policy(upwards, *QUICK_AGENT, out=agent_run)
     for _ in range(2):
-        zoo.evaluate_policy(upwards, *QUICK_AGENT, out=tmp_path)
+        zoo.evaluate_policy(upwards, *QUICK_AGENT, bindings=SHORT, episodes=1, out=tmp_path)
     with pytest.raises(ZooError, match="record of a policy"):
         zoo.train(*QUICK_AGENT, out=tmp_path)
     with pytest.raises(ConfigError, match="zoo data prompts"):
@@ -92,10 +93,14 @@ def test_a_record_and_a_run_never_replace_each_other(agent_run, tmp_path):
 
 
 def test_a_report_sets_a_policys_seeds_beside_a_run_with_named_splits(tmp_path, cli):
-    zoo.train(*SEQUENCE, bindings=SMALL_BATCH, steps=20, out=tmp_path / "ours")
+    zoo.train(*SEQUENCE, bindings=[*SMALL_BATCH, SHORT], steps=20, out=tmp_path / "ours")
     for seed in (0, 1):
         zoo.evaluate_policy(
-            upwards, *SEQUENCE, bindings=f"run.seed = {seed}", out=tmp_path / f"up/seed-{seed}"
+            upwards,
+            *SEQUENCE,
+            bindings=[f"run.seed = {seed}", SHORT],
+            episodes=1,
+            out=tmp_path / f"up/seed-{seed}",
         )
     printed = cli("report", tmp_path / "ours", tmp_path / "up", "--out", tmp_path / "both")
     assert "| Condition | Seeds | train | new_order | longer |" in printed

@@ -9,6 +9,7 @@ from support import config, results
 from zoo._pretrained import FOLDER, pretrained_names
 from zoo.experiments.base import Selection
 from zoo.experiments.folder import RunFolder
+from zoo.experiments.history import History
 from zoo.experiments.settings import differences
 
 
@@ -18,9 +19,10 @@ def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
     stored = RunFolder(FOLDER / name).stored_config()
     assert differences(stored, config(f"gin/{name}.gin", f"run.seed = {record['seed']}")) == []
     small = ["data.reascan.scale = 0.1", "data.reascan.worlds = 2"] if name == "reascan" else []
-    for split, found in (
-        zoo.load(f"pretrained:{name}", bindings=small).evaluate(Selection(episodes=80)).items()
-    ):
+    run = zoo.load(f"pretrained:{name}", bindings=small)
+    if small:
+        run.history = History()  # Working the real one out would generate the whole data set.
+    for split, found in run.evaluate(Selection(episodes=80)).items():
         recorded = record["metrics"][split]["accuracy"]
         sampling_error = math.sqrt(recorded * (1 - recorded) / 80)
         assert found["accuracy"] == pytest.approx(recorded, abs=3 * sampling_error + 0.015), split

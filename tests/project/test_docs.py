@@ -22,6 +22,7 @@ from zoo.reports.records import read_records
 
 REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
 PAGES = {page.name: page for page in REFRESH["PAGES"]}
+TUTORIAL = "start.md"  # Its Python runs in turn with its commands.
 ONE_AT_A_TIME = threading.Lock()
 
 
@@ -30,6 +31,7 @@ def samples(language):
         pytest.param(code, id=f"{name}-{number}")
         for name, page in PAGES.items()
         for number, code in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+        if (name, language) != (TUTORIAL, "python")
     ]
 
 
@@ -91,8 +93,10 @@ def test_commands_run(name, tmp_path, monkeypatch, tiny):
     monkeypatch.setattr("zoo.experiments.scheduler.run_in_process", in_this_process)
     monkeypatch.setattr("zoo.worlds.gscan.generator.Generated.load", lambda self: tiny)
     shutil.copytree(ROOT / "results/gscan_fast", "results/gscan_fast")
-    for language, code in re.findall(r"```(sh|gin)\n(.*?)```", PAGES[name].read_text(), re.DOTALL):
-        if language == "gin":
+    for language, code in re.findall(r"```(sh|gin|python)\n(.*?)```", PAGES[name].read_text(), re.DOTALL):
+        if language == "python" and name == TUTORIAL:
+            exec(code, {})
+        if language != "sh":
             if saved := re.match(r"# (\w+\.gin)\n", code):
                 (tmp_path / saved[1]).write_text(code)
             continue

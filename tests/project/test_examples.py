@@ -15,6 +15,8 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("script", sorted(path.name for path in (ROOT / "examples").glob("[a-z]*.py")))
 def test_quick_mode_prints_scores(script, folder, monkeypatch, capsys):
+    if script.startswith("sb3"):
+        pytest.importorskip("stable_baselines3")
     monkeypatch.chdir(folder)
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", [script, "--quick"])

@@ -12,6 +12,7 @@ from zoo.cli import (
     _bench,
     _config,
     _data,
+    _device,
     _evaluate,
     _list,
     _play,
@@ -27,7 +28,21 @@ from zoo.errors import ConfigError, ZooError
 __all__ = ["main"]
 
 _DESCRIPTION = "Interchangeable components for research on how language-grounded agents generalise."
-_COMMANDS = (_run, _config, _splits, _list, _data, _evaluate, _score, _watch, _play, _study, _report, _bench)
+_COMMANDS = (
+    _run,
+    _config,
+    _splits,
+    _list,
+    _data,
+    _evaluate,
+    _score,
+    _watch,
+    _play,
+    _study,
+    _report,
+    _bench,
+    _device,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

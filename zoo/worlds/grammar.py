@@ -20,7 +20,7 @@ _Form = Literal["shape", "color", "color shape", "not shape", "not color", "shap
 
 
 @register("task", "grammar")
-class Grammar(Task):
+class GrammarTask(Task):
     """Every instruction that some verbs, descriptions and joins make, less those that its splits hold out.
 
     An instruction that two rules hold out is in neither split, so that each split tests one thing. Training

@@ -14,6 +14,7 @@ from support import experiment, flags, same_weights, shared, weights
 from zoo.components.relational import RelationalGrounding
 from zoo.errors import ConfigError, DataError
 from zoo.experiments.base import Selection
+from zoo.experiments.history import History
 from zoo.worlds.gscan.dataset import COLOR, COLUMN, ROW, SHAPE, SIZE, Phrase
 from zoo.worlds.gscan.reader import load_dataset
 from zoo.worlds.gscan.simulator import mismatches
@@ -205,7 +206,9 @@ def test_the_check_finds_a_second_referent(cli, tmp_path):
 def test_the_benchmarks_examples_pass_the_check_and_the_shipped_model_solves_them(cli, name):
     found = json.loads(cli("data", "check", shared(name), "--json"))
     assert (found["not_only_referent"], found["unparsed"]) == ({}, {})
-    scores = zoo.load("pretrained:reascan").evaluate(Selection(episodes=100, data=shared(name)))
+    run = zoo.load("pretrained:reascan")
+    run.history = History()  # Working the real one out would generate the whole data set.
+    scores = run.evaluate(Selection(episodes=100, data=shared(name)))
     assert min(split["accuracy"] for split in scores.values()) >= 0.97
 
 
