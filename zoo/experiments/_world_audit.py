@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from zoo._vocabulary import tokenize
 from zoo.drawing._frames import Sample
 from zoo.experiments._episodes import SEED, begin_episodes
 from zoo.experiments._evaluator import Evaluator, is_held_out
-from zoo.experiments._instructions import is_seen
+from zoo.experiments._instructions import Recorded, is_seen
 from zoo.experiments.history import History
 from zoo.worlds._solving import solved
+from zoo.worlds.base import World
 
 _EPISODES = 500
 
@@ -22,10 +23,8 @@ def audit(evaluator: Evaluator, history: History) -> dict[str, dict[str, Any]]:
     count, found = min(_EPISODES, 4 * evaluator.at_once), {}
     with contextlib.closing(evaluator.whole(count, "train")) as world:
         trained = {step.meaning for goal in world.goals() for step in goal.leaves()}
-        world.reset(world.rows)
-        objects = history.objects | {
-            thing.name for spec in world.episode_specs if spec for thing in spec.things
-        }
+        history = History().add(history)  # What a sample of training shows is added to this copy.
+        next(begin_episodes(cast(World, Recorded(world, history)), count))
     for split in evaluator.splits:
         with contextlib.closing(evaluator.whole(count, split)) as world:
             episodes, goals = next(begin_episodes(world, count)), world.goals()
@@ -39,7 +38,7 @@ def audit(evaluator: Evaluator, history: History) -> dict[str, dict[str, Any]]:
                 "holds_out": evaluator.holds_out if is_held_out(split) else None,
                 "seen": fmean(is_seen(history, episode.text, episode.goal) for episode in episodes),
                 "seen_steps": fmean(steps) if steps else None,
-                "shown_in_training": evaluator.shown(goals, objects),
+                "shown_in_training": evaluator.shown(goals, history.objects),
                 "replayed": evaluator.replayed(split) if is_held_out(split) else 0.0,
                 "untrained_words": sorted(words - history.words),
                 "expert": solved(world, world.expert_actions, SEED) if world.has_expert else None,

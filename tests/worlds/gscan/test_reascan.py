@@ -13,6 +13,8 @@ import zoo
 from support import experiment, flags, same_weights, shared, weights
 from zoo.components.relational import RelationalGrounding
 from zoo.errors import ConfigError, DataError
+from zoo.experiments._data_audit import audit
+from zoo.experiments._examples import history_of
 from zoo.experiments.base import Selection
 from zoo.experiments.history import History
 from zoo.worlds.gscan.dataset import COLOR, COLUMN, ROW, SHAPE, SIZE, Phrase
@@ -265,3 +267,9 @@ def test_watching_shows_a_frame_for_each_word(cli, tmp_path):
     example = data.splits["c1"][[int(file.stem.partition("-")[2])]]
     with Image.open(file) as gif:
         assert gif.n_frames == len(data.phrases[example.phrase[0]].command) + data.lengths(example)[0] + 1
+
+
+def test_the_audit_has_a_floor_for_ignoring_the_clauses(few):
+    found = audit(few, history_of(few, few))["c1"]
+    assert (found["expert"], found["seen_instructions"]) == (1, 0)
+    assert found["floors"]["ignores instruction"] < found["floors"]["ignores clauses"] < 1
