@@ -1,3 +1,4 @@
+import compileall
 import copy
 import gc
 import os
@@ -10,7 +11,7 @@ from hypothesis import HealthCheck, settings
 
 import registry
 import zoo
-from support import QUICK_AGENT, QUICK_GSCAN, SMALL_BATCH
+from support import QUICK_AGENT, QUICK_GSCAN, ROOT, SMALL_BATCH, interpret_tianshou
 from zoo import catalog
 from zoo.cli import main
 from zoo.worlds.gscan.generator import Generated
@@ -21,10 +22,17 @@ os.environ |= {
     "SDL_VIDEODRIVER": "dummy",
 }
 torch.set_num_threads(1)
+gc.set_threshold(50_000)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Where Python writes no bytecode, each child process would compile the source again."""
+    for package in ("zoo", "registry"):
+        compileall.compile_dir(ROOT / package, quiet=2)
 
 
 def pytest_collection_modifyitems(items):
@@ -42,6 +50,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
+    interpret_tianshou()
     gc.freeze()  # Spares every later collection a walk over all that torch and Ray have imported.
 
 
@@ -56,10 +65,13 @@ def _seeded():
 
 
 @pytest.fixture(autouse=True)
-def _no_curve_png(request, monkeypatch):
-    """Drawing it is a third of a tiny run. The tests of commands and of odd values still do, as do the shared runs."""
+def _few_pictures(request, monkeypatch):
+    """Charts are a third of a tiny run, and most of a report. The tests of those commands draw them."""
     if request.path.stem not in ("test_commands", "test_edge_values"):
         monkeypatch.setattr("zoo.experiments.runner.draw_curves", lambda *_: None)
+    if request.path.stem in ("test_docs", "test_policies", "test_promises", "test_studies", "test_held_out"):
+        monkeypatch.setattr("zoo.reports.charts._finish", lambda *_: b"")
+    monkeypatch.setattr("zoo.experiments.policies._FAILURES_DRAWN", 1)
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +79,7 @@ def _few_sampled_episodes(request, monkeypatch):
     """Checking a task and measuring its floors is much of a tiny run. The tests of those two keep the real number."""
     if request.path.stem not in ("test_own_tasks", "test_splits", "test_held_out"):
         monkeypatch.setattr("zoo.worlds.task_world._SAMPLED", 30)
+        monkeypatch.setattr("zoo.worlds.tasks._REHEARSED", 10)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import functools
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from unittest import mock
 
@@ -12,6 +13,7 @@ import pytest
 import torch
 
 import registry
+import zoo
 from zoo import catalog
 from zoo.config import Bind, load_config
 from zoo.experiments.base import Context
@@ -19,6 +21,7 @@ from zoo.worlds.base import Outcome, Spaces, World
 from zoo.worlds.episodes import EpisodeSpec
 from zoo.worlds.splits import LongerSequence
 
+_ONE_AT_A_TIME = threading.Lock()
 ROOT = Path(__file__).parents[1]
 QUICK_GSCAN = ["gin/gscan.gin", "gin/parts/quick_gscan.gin"]
 QUICK_AGENT = ["gin/grid_put_scrolling_guided.gin", "gin/parts/quick_agent.gin"]
@@ -137,3 +140,20 @@ def stage(world, goal, things):
     """Reset a task's world to this episode."""
     with mock.patch.object(world, "_draw", lambda rng: EpisodeSpec(goal.worded(""), things)):
         world.reset(world.rows)
+
+
+def in_this_process(config, threads, folder, stopping):
+    """Stands in for a study's child process, which takes seconds to start."""
+    with _ONE_AT_A_TIME:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "given.gin").write_text(config)
+        zoo.train(folder / "given.gin", out=folder)
+
+
+def interpret_tianshou():
+    """It compiles these afresh in every process, which takes longer than all the tests spend in them."""
+    from tianshou.algorithm import algorithm_base
+    from tianshou.data.buffer import manager
+
+    for module in (algorithm_base, manager):
+        vars(module).update({name: f.py_func for name, f in vars(module).items() if hasattr(f, "py_func")})

@@ -1,5 +1,6 @@
 """Runs `zoo device` on the stand-in device, and prints how often an update copies to the host."""
 
+import gc
 import json
 import sys
 from unittest import mock
@@ -7,8 +8,8 @@ from unittest import mock
 import torch
 
 import standin
-from support import QUICK_GSCAN, config
-from zoo.cli import main
+from support import QUICK_GSCAN, config, interpret_tianshou
+from zoo.cli import program
 from zoo.experiments.base import Context
 
 COUNTED = {"gscan": QUICK_GSCAN, "grid": ["gin/grid_put_fixed.gin"], "room": ["gin/room_put.gin"]}
@@ -24,8 +25,10 @@ def syncs(files):
 
 
 if __name__ == "__main__":
+    gc.disable()
     standin.install()
+    interpret_tianshou()
     mock.patch("zoo.experiments.runner.draw_curves").start()  # It is slow, and sees no tensor.
     mock.patch("zoo.worlds.task_world._SAMPLED", 20).start()
     print(json.dumps({name: syncs(files) for name, files in COUNTED.items()}))
-    sys.exit(main(["device", "standin", "--quick"]))
+    sys.exit(program("device", "standin", "--quick"))

@@ -18,7 +18,10 @@ def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
     record = results(FOLDER / name)
     stored = RunFolder(FOLDER / name).stored_config()
     assert differences(stored, config(f"gin/{name}.gin", f"run.seed = {record['seed']}")) == []
-    small = ["data.reascan.scale = 0.1", "data.reascan.worlds = 2"] if name == "reascan" else []
+    small = {
+        "reascan": ["data.reascan.scale = 0.1", "data.reascan.worlds = 2"],
+        "gscan_unaided": ["data.generated.resampling = 1"],
+    }.get(name, [])
     run = zoo.load(f"pretrained:{name}", bindings=small)
     if small:
         run.history = History()  # Working the real one out would generate the whole data set.

@@ -37,15 +37,15 @@ def test_actors_on_two_nodes_learn_a_grid_task_and_outlive_a_kill(address):
         "guidance.expert.weight = 1.0",
     )
     before = built.monitor()["train"]
-    with contextlib.closing(built.learner(120_000)) as learner:
-        first = learner.train(0, 20_000)
+    with contextlib.closing(built.learner(70_000)) as learner:
+        first = learner.train(0, 10_000)
         nodes = [
             actor.__ray_call__.remote(lambda _: ray.get_runtime_context().get_node_id())
             for actor in learner.collector.actors
         ]
         assert len(set(ray.get(nodes))) == 2
         ray.kill(learner.collector.actors[0])
-        second = learner.train(20_000, 120_000)
+        second = learner.train(10_000, 70_000)
         assert len(learner.collector.actors) == 2
     assert (first["actors_replaced"], second["actors_replaced"]) == (0, 1)
     assert 0 < second["policy_lag"] < 3

@@ -4,7 +4,6 @@ import re
 import runpy
 import shlex
 import shutil
-import threading
 from dataclasses import replace
 
 import gin
@@ -12,8 +11,7 @@ import numpy as np
 import pytest
 
 import registry
-import zoo
-from support import ROOT
+from support import ROOT, in_this_process
 from zoo import cli
 from zoo.config import Bind, find_config, load_config
 from zoo.config._statements import Stored
@@ -23,7 +21,6 @@ from zoo.reports.records import read_records
 REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
 PAGES = {page.name: page for page in REFRESH["PAGES"]}
 TUTORIAL = "start.md"  # Its Python runs in turn with its commands.
-ONE_AT_A_TIME = threading.Lock()
 
 
 def samples(language):
@@ -76,13 +73,6 @@ def shortened(sources, root="run"):
         return whole
     quick = "gscan" if whole.find("data") else "agent"
     return load_config([*sources, f"gin/parts/quick_{quick}.gin", Bind("run.steps = 1\nrun.loggers = []")])
-
-
-def in_this_process(config, threads, folder, stopping):
-    with ONE_AT_A_TIME:
-        folder.mkdir(parents=True)
-        (folder / "given.gin").write_text(config)
-        zoo.train(folder / "given.gin", out=folder)
 
 
 @pytest.mark.parametrize("name", PAGES)

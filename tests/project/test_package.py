@@ -84,7 +84,7 @@ def test_a_plugins_encoder_and_task_run_in_a_study(installed, tmp_path):
         "max_pool",
         "--out",
         "out",
-        env=installed,
+        env=installed | {"NUMBA_DISABLE_JIT": "1"},  # This copy would compile the grid again.
         cwd=tmp_path,
     )
     assert done.returncode == 0, done.stderr

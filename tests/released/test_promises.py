@@ -12,6 +12,7 @@ import zoo.worlds
 from support import (
     config,
     flags,
+    in_this_process,
     results,
     same_weights,
     weights,
@@ -80,7 +81,8 @@ def test_the_default_folder_of_a_released_run_is_found_again(cli, tmp_path, monk
     assert "saved in runs/grid_put_scrolling_guided-0123abcd" in cli("run", *command("grid"))
 
 
-def test_a_study_reports_and_takes_another_seed(cli, tmp_path):
+def test_a_study_reports_and_takes_another_seed(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.experiments.scheduler.run_in_process", in_this_process)
     folder = shutil.copytree(V1 / "study", tmp_path / "study")
     row = next(line for line in (folder / "report.md").read_text().splitlines() if "noise=0.3" in line)
     assert row in cli("report", folder)

@@ -1,6 +1,7 @@
 """The command line. Each command is a private module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -25,7 +26,7 @@ from zoo.cli import (
 )
 from zoo.errors import ConfigError, ZooError
 
-__all__ = ["main"]
+__all__ = ["main", "program"]
 
 _DESCRIPTION = "Interchangeable components for research on how language-grounded agents generalise."
 _COMMANDS = (
@@ -85,3 +86,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("interrupted; a run or study carries on if you give the same command again", file=sys.stderr)
         return 130
     return 2
+
+
+def program(*command: str) -> int:
+    """`main`, in a process of its own. It spares the seconds of searching torch's modules for garbage."""
+    gc.set_threshold(5000, 10, 100)
+    try:
+        return main([*command, *sys.argv[1:]])
+    finally:
+        gc.freeze()

@@ -26,6 +26,7 @@ class Played(NamedTuple):
     split: str
     episodes: list[Episode]
     measures: dict[str, float]
+    replayed: float = 0.0
 
 
 def is_held_out(split: str) -> bool:
@@ -105,7 +106,8 @@ class Evaluator:
             world.restrict(kept)
         return world
 
-    def play(self, selection: Selection, player: Player, *, chance: bool = True) -> Iterator[Played]:
+    def play(self, selection: Selection, player: Player, *, qualified: bool = True) -> Iterator[Played]:
+        """Unless `qualified`, what only a table needs is left out: the level of chance, and replayed episodes."""
         count = selection.episodes or self.episodes
         for split in self.selected(selection):
             with contextlib.closing(self.open(min(count, self.at_once), split)) as world:
@@ -114,10 +116,10 @@ class Evaluator:
                     groups.setdefault(self._place(split, episode.text, episode.goal), []).append(episode)
                 for name, episodes in sorted(groups.items()):
                     measures = world.measures(np.array([episode.total for episode in episodes]))
-                    if chance and "chance" not in measures:
+                    if qualified and "chance" not in measures:
                         floors = world.floors().values() or [self.random_floor(split, count)]
                         measures["chance"] = max(floors)
-                    yield Played(name, episodes, measures)
+                    yield Played(name, episodes, measures, self.replayed(split, world) if qualified else 0.0)
 
     def random_floor(self, split: str, episodes: int) -> float:
         with contextlib.closing(self.whole(min(episodes, _RANDOM_EPISODES), split)) as world:
@@ -125,7 +127,7 @@ class Evaluator:
 
     def metrics(self, played: Iterable[Played], *, breakdown: bool = False, **qualifiers: Any) -> Metrics:
         history, metrics = self._history(), {}
-        for split, episodes, measures in played:
+        for split, episodes, measures, replayed in played:
             held_out, success = is_held_out(split), np.array([episode.success for episode in episodes])
             metrics[split] = score(
                 success,
@@ -135,7 +137,7 @@ class Evaluator:
                 holds_out=held_out and self.holds_out,
                 shown_in_training=held_out
                 and self.shown((e.goal for e in episodes if e.goal), history.objects),
-                replayed=held_out and self.replayed(split),
+                replayed=replayed,
                 **qualifiers,
             )
             metrics[split] |= measures | {"timed_out": float(np.mean([e.timed_out for e in episodes]))}
@@ -153,10 +155,9 @@ class Evaluator:
             pair.name for pair in named_pairs(goals) - self._named_in_training if pair.name in objects
         )
 
-    def replayed(self, split: str) -> float:
+    def replayed(self, split: str, world: World) -> float:
         if split not in self._replayed:
-            with contextlib.closing(self.whole(1, split)) as world:
-                self._replayed[split] = world.replayed()
+            self._replayed[split] = world.replayed() if is_held_out(split) else 0.0
         return self._replayed[split]
 
     def rows(self, played: Iterable[Played]) -> list[dict[str, Any]]:
@@ -172,6 +173,6 @@ class Evaluator:
                 "timed_out": episode.timed_out,
                 "actions": episode.actions,
             }
-            for split, episodes, _ in played
+            for split, episodes, *_ in played
             for number, episode in enumerate(episodes)
         ]

@@ -39,7 +39,7 @@ def audit(evaluator: Evaluator, history: History) -> dict[str, dict[str, Any]]:
                 "seen": fmean(is_seen(history, episode.text, episode.goal) for episode in episodes),
                 "seen_steps": fmean(steps) if steps else None,
                 "shown_in_training": evaluator.shown(goals, history.objects),
-                "replayed": evaluator.replayed(split) if is_held_out(split) else 0.0,
+                "replayed": evaluator.replayed(split, world),
                 "untrained_words": sorted(words - history.words),
                 "expert": solved(world, world.expert_actions, SEED) if world.has_expert else None,
                 "floors": floors,

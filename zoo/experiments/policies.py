@@ -83,7 +83,7 @@ def evaluate(
             write_document(folder / "results.json", FORMAT, record)
             for stale in filter(is_our_gif, (folder / "failures").glob("*.gif")):
                 stale.unlink()
-            for split, found, _ in played:
+            for split, found, *_ in played:
                 _draw_failures(folder / "failures", split, found)
     return record
 

@@ -141,7 +141,9 @@ class SituatedExperiment(Experiment):
 
     def monitor(self) -> dict[str, float]:
         played = (
-            self._played(Selection(self._followed, self._monitored), chance=False) if self._followed else ()
+            self._played(Selection(self._followed, self._monitored), qualified=False)
+            if self._followed
+            else ()
         )
         return {split: scores[self._headline] for split, scores in self._evaluator.metrics(played).items()}
 
@@ -153,14 +155,16 @@ class SituatedExperiment(Experiment):
     def export(self, path: str | os.PathLike[str], selection: Selection | None = None) -> int:
         """Write a line of JSON for each episode that `evaluate` scores, and return their number."""
         require_free_for_rows(user_path(path))
-        rows = self._evaluator.rows(self._played(selection or Selection(), chance=False))
+        rows = self._evaluator.rows(self._played(selection or Selection(), qualified=False))
         write_rows(user_path(path), rows)
         return len(rows)
 
-    def _played(self, selection: Selection, chance: bool = True) -> Iterator[Played]:
+    def _played(self, selection: Selection, qualified: bool = True) -> Iterator[Played]:
         greedy = selection.greedy or self._greedy
         return self._evaluator.play(
-            selection, lambda world, count, _: play(self.agent, world, count, greedy=greedy), chance=chance
+            selection,
+            lambda world, count, _: play(self.agent, world, count, greedy=greedy),
+            qualified=qualified,
         )
 
     def audit(self) -> dict[str, dict[str, Any]]:

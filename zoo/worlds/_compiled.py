@@ -14,10 +14,8 @@ from numba.core.caching import FunctionCache
 
 def compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_function(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(**options)(function)
-        with contextlib.suppress(
-            RuntimeError
-        ):  # Neither the package nor the user's cache folder can be written.
+        compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)  # No C code calls a kernel.
+        with contextlib.suppress(RuntimeError):  # There is no folder that can be written.
             compiled._cache = _Cache(function)
         return compiled
 

@@ -11,7 +11,6 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from registry import ConfigError, suggest
 from zoo._storage import user_path
@@ -60,11 +59,20 @@ class Shape(NamedTuple):
     rolls: bool = False
 
 
+def _rotations(turns: Sequence[tuple[float, float, float]]) -> np.ndarray:
+    if not np.any(
+        turns
+    ):  # As the furniture's, which every command builds. Scipy takes half a second to import.
+        return np.eye(3)
+    from scipy.spatial.transform import Rotation
+
+    return Rotation.from_euler("xyz", turns, degrees=True).as_matrix()
+
+
 def assemble(parts: Sequence[Primitive], extent: float | None = None, rolls: bool = False) -> Shape:
     """With no `extent`, the parts' units are metres."""
     solids = np.array([SOLIDS.index(part.solid) for part in parts])
-    turns = Rotation.from_euler("xyz", [part.turn for part in parts], degrees=True).as_matrix()
-    axes = turns * np.array([part.size for part in parts])[:, None] / 2
+    axes = _rotations([part.turn for part in parts]) * np.array([part.size for part in parts])[:, None] / 2
     centres = np.array([part.at for part in parts], dtype=float)
     reach = np.select(
         [solids[:, None] == SOLIDS.index("ball"), np.isin(solids, [2, 3])[:, None]],
