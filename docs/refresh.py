@@ -16,7 +16,7 @@ import numpy as np
 import registry
 from zoo import catalog
 from zoo._pretrained import FOLDER, pretrained_names
-from zoo.bench._timing import Figure, rows
+from zoo.bench._timing import Figure, footnotes, rows
 from zoo.experiments.study import Table
 from zoo.reports import tables
 from zoo.reports.formats import markdown
@@ -181,9 +181,11 @@ def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str,
 
 
 def bench() -> str:
-    record = json.loads((ROOT / "results" / "bench.json").read_text())
-    note = f"One core of {record['machine']['processor']}, torch {record['machine']['versions']['torch']}."
-    return _plain(rows(Figure(**figure) for figure in record["figures"])) + f"\n{note}\n"
+    records = [json.loads(path.read_text()) for path in sorted((ROOT / "results").glob("bench*.json"))[::-1]]
+    figures = [Figure(**figure) for record in records for figure in record["figures"]]
+    machines = {f"{r['machine']['processor']}, torch {r['machine']['versions']['torch']}" for r in records}
+    notes = "".join(f"- {note}\n" for note in footnotes(figures))
+    return f"{_plain(rows(figures))}\n{notes}\nOne core of {' or '.join(sorted(machines))}.\n"
 
 
 def room_policies() -> str:

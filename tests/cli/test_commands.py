@@ -151,6 +151,8 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, termin
 
 
 def test_bench_measures_every_target(cli, tmp_path):
+    pytest.importorskip("sb3_contrib")
+    assert "not reached in" in cli("bench", "--quick", "--only", "learning")
     cli("bench", "--quick", "--out", tmp_path / "bench.json")
     figures = json.loads((tmp_path / "bench.json").read_text())["figures"]
     assert {"grid training", "room rendering", "gSCAN update"} <= {figure["name"] for figure in figures}

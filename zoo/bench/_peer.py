@@ -12,13 +12,25 @@ from zoo.config import Bind, load_config
 from zoo.errors import import_extra
 from zoo.experiments.base import Context
 from zoo.models.agent import Agent
-from zoo.worlds.env import WorldEnv
+from zoo.worlds.base import World
+from zoo.worlds.env import Arrays, WorldEnv, _spaces_of
 
-# What the peer can do too: reward alone, Adam, and an LSTM with no skip connection.
+# Reward alone, Adam, and a plain LSTM.
 _COMMON = Bind(
     "learner.vtrace.guidance = @guidance.none\nlearner.vtrace.optimizer = @optimizer.adam\nmemory.lstm.skip = False"
 )
+PEER = "sb3-contrib RecurrentPPO"
 _TASKS = {"grid": ("gin/grid_put_scrolling.gin", 10), "room color-shape": ("gin/room_color_shape.gin", 3.5)}
+
+
+class _TileEnv(WorldEnv):
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.observation_space = _spaces_of(world, tiles=True)[0]
+
+    def _observe(self) -> Arrays:
+        rows = self.world.rows
+        return {"image": self.world.tiles(rows)[0], "instruction": self.world.instructions(rows)[0]}
 
 
 def peer(quick: bool) -> Iterator[Figure]:
@@ -27,8 +39,11 @@ def peer(quick: bool) -> Iterator[Figure]:
         settings = load_config([file, _COMMON, *small]).root.factory()()
         experiment = settings.experiment(Context())
         with contextlib.closing(experiment.learner(settings.steps)) as learner:
-            ours, theirs = _rates(learner, _recurrent_ppo(settings.experiment(Context()), learner), quick)
-        yield Figure(f"{name} training", "frames/s", ours, theirs, "sb3-contrib RecurrentPPO", target)
+            batch = {"envs": learner.envs, "n_steps": learner.unroll, "batch_size": learner.steps_per_update}
+            ours, theirs = _rates(
+                learner, recurrent_ppo(settings.experiment(Context()), n_epochs=1, **batch), quick
+            )
+        yield Figure(f"{name} training", "frames/s", ours, theirs, PEER, target)
 
 
 def _rates(learner: Any, model: Any, quick: bool) -> list[float]:
@@ -46,9 +61,13 @@ def _rates(learner: Any, model: Any, quick: bool) -> list[float]:
         return rates(ours, theirs, budget=0 if quick else 10)
 
 
-def _recurrent_ppo(experiment: Any, learner: Any) -> Any:
+def recurrent_ppo(
+    experiment: Any, envs: int, tiles: bool = False, policy: Any = None, **settings: Any
+) -> Any:
+    """The peer, on the experiment's world and with its network. `tiles` gives it our fast paths too."""
     contrib = import_extra("sb3_contrib", "bench")
-    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+    from sb3_contrib.common.recurrent.policies import RecurrentMultiInputActorCriticPolicy
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtractor
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     class Trunk(BaseFeaturesExtractor):
@@ -57,26 +76,40 @@ def _recurrent_ppo(experiment: Any, learner: Any) -> Any:
         def __init__(self, space: Any, agent: Agent) -> None:
             super().__init__(space, agent.fusion.size)
             self.vision, self.language, self.fusion = agent.vision, agent.language, agent.fusion
+            self._fuse = agent._fuse
 
         def forward(self, observations: dict[str, Tensor]) -> Tensor:
-            seen = self.vision(observations["image"].permute(0, 2, 3, 1))
-            return self.fusion(seen, self.language(observations["instruction"].long()))
+            image, words = observations["image"], observations["instruction"].long()
+            if tiles:
+                return self._fuse(image.long(), words)
+            return self.fusion(self.vision(image.permute(0, 2, 3, 1)), self.language(words))
 
+    class Skipping(RecurrentMultiInputActorCriticPolicy):
+        """Passes the LSTM's input on beside its output."""
+
+        def _build_mlp_extractor(self) -> None:
+            self.mlp_extractor = MlpExtractor(self.lstm_output_dim + self.features_dim, [], torch.nn.Identity)
+
+        @staticmethod
+        def _process_sequence(features: Tensor, *arguments: Any) -> tuple[Tensor, Any]:  # type: ignore[override]
+            outputs, state = RecurrentMultiInputActorCriticPolicy._process_sequence(features, *arguments)
+            return torch.cat([outputs, features], dim=1), state
+
+    memory = experiment.model.memory
     network = {
         "features_extractor_class": Trunk,
         "features_extractor_kwargs": {"agent": experiment.model},
         "normalize_images": False,
         "net_arch": [],
-        "lstm_hidden_size": experiment.model.memory.size,
+        "lstm_hidden_size": memory.cell.hidden_size,
         "shared_lstm": True,
         "enable_critic_lstm": False,
+        **(policy or {}),
     }
     return contrib.RecurrentPPO(
-        "MultiInputLstmPolicy",
-        DummyVecEnv([lambda: WorldEnv(experiment.world(1, "train"))] * learner.envs),
-        n_steps=learner.unroll,
-        batch_size=learner.steps_per_update,
-        n_epochs=1,
+        Skipping if memory.skip else "MultiInputLstmPolicy",
+        DummyVecEnv([lambda: (_TileEnv if tiles else WorldEnv)(experiment.world(1, "train"))] * envs),
         policy_kwargs=network,
         device=torch.device("cpu"),
+        **settings,
     )

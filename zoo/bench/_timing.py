@@ -20,6 +20,8 @@ class Figure(NamedTuple):
     against: str
     target: float | None = None
     at_most: bool = False
+    capped: bool = False  # Whether the baseline was stopped at its figure, before it had finished.
+    note: str = ""
 
     @property
     def ratio(self) -> float:
@@ -78,7 +80,19 @@ def rows(figures: Iterable[Figure]) -> list[list[str]]:
         target = (
             f"{'<=' if f.at_most else '>='} {f.target:g}: {'met' if f.met else 'missed'}" if f.target else ""
         )
+        theirs = f"not reached in {shown(f.baseline)}" if f.capped else shown(f.baseline)
         table.append(
-            [f"{f.name} ({f.unit})", f.against, shown(f.ours), shown(f.baseline), shown(f.ratio), target]
+            [
+                f"{f.name} ({f.unit})",
+                f.against,
+                shown(f.ours),
+                theirs,
+                "< " * f.capped + shown(f.ratio),
+                target,
+            ]
         )
     return table
+
+
+def footnotes(figures: Iterable[Figure]) -> list[str]:
+    return [f"{figure.name[0].upper()}{figure.name[1:]}: {figure.note}" for figure in figures if figure.note]

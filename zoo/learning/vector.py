@@ -75,4 +75,5 @@ class WorldVectorEnv(BaseVectorEnv):
 
 def _infos(rows: np.ndarray, success: np.ndarray) -> np.ndarray:
     pairs = zip(rows.tolist(), success.tolist(), strict=True)
-    return np.fromiter(({"env_id": row, "success": won} for row, won in pairs), object, len(rows))
+    infos = ({"env_id": row, "success": won, "is_success": won} for row, won in pairs)
+    return np.fromiter(infos, object, len(rows))
