@@ -91,7 +91,7 @@ def recurrent_ppo(
             self.mlp_extractor = MlpExtractor(self.lstm_output_dim + self.features_dim, [], torch.nn.Identity)
 
         @staticmethod
-        def _process_sequence(features: Tensor, *arguments: Any) -> tuple[Tensor, Any]:  # type: ignore[override]
+        def _process_sequence(features: Tensor, *arguments: Any) -> tuple[Tensor, Any]:
             outputs, state = RecurrentMultiInputActorCriticPolicy._process_sequence(features, *arguments)
             return torch.cat([outputs, features], dim=1), state
 
