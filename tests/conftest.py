@@ -23,6 +23,7 @@ os.environ |= {
 }
 torch.set_num_threads(1)
 gc.set_threshold(50_000)
+os.fsync = lambda file: None  # No test cuts the power.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

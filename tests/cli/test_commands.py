@@ -150,7 +150,9 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, termin
     assert stream.getvalue() == ("" if terminal else "work: 2/4 things  note\n")
 
 
-def test_bench_measures_every_target(cli, tmp_path):
+def test_bench_measures_every_target(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
+    monkeypatch.setattr("zoo.bench._gscan._apart", lambda function, *arguments: function(*arguments))
     pytest.importorskip("sb3_contrib")
     assert "not reached in" in cli("bench", "--quick", "--only", "learning")
     cli("bench", "--quick", "--out", tmp_path / "bench.json")

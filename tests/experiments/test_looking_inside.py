@@ -68,8 +68,10 @@ def test_weights_and_biases_logs_offline_beside_a_programs_own_run(tmp_path):
     home = {f"WANDB_{name}_DIR": str(tmp_path / "home") for name in ("CONFIG", "CACHE", "DATA")}
     lines = flags(*QUICK_GSCAN, "run.loggers = [@logger.wandb]", "logger.wandb.project = 'episode'")
     host = (
-        "import sys, wandb, zoo.cli; mine = wandb.init(mode='offline', dir=sys.argv[-1] + '/host');"
+        "import gc; gc.disable(); import sys, wandb, zoo.cli;"
+        "mine = wandb.init(mode='offline', dir=sys.argv[-1] + '/host');"
         "assert zoo.cli.main(sys.argv[1:]) == 0; assert wandb.run is mine and mine.step == 0; mine.log({'x': 1})"
+        "; gc.freeze()"
     )
     done = python("-c", host, "run", *lines, "--out", tmp_path, env=os.environ | home, timeout=120)
     assert done.returncode == 0, done.stderr

@@ -4,8 +4,7 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
+import threading
 import time
 
 import pytest
@@ -151,14 +150,17 @@ def test_checkpoints_follow_the_clock_in_a_long_run(tmp_path, monkeypatch):
     assert RunFolder(tmp_path).load_checkpoint()["step"] == 60
 
 
-def test_a_terminated_study_lets_its_runs_checkpoint(tmp_path):
+def test_a_terminated_study_lets_its_runs_checkpoint(cli, tmp_path):
     endless = flags(*QUICK_GSCAN, "run.steps = 1000000", "run.checkpoint_seconds = 1e6", "study.seeds = [0]")
-    with subprocess.Popen([sys.executable, "-m", "zoo", "study", *endless, "--out", tmp_path]) as study:
+
+    def terminate():
         while not any(path.stat().st_size > 150 for path in tmp_path.glob("*/*/tensorboard/*")):
-            assert study.poll() is None
             time.sleep(0.05)
-        study.terminate()
-    assert study.returncode == 143
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+
+    threading.Thread(target=terminate, daemon=True).start()
+    with pytest.raises(SystemExit, match="143"):
+        cli("study", *endless, "--out", tmp_path)
     assert RunFolder(tmp_path / "gscan/seed-0").load_checkpoint()["step"] >= 100
 
 

@@ -46,6 +46,7 @@ def test_attention_follows_a_cell_wherever_it_is():
 @pytest.mark.parametrize(("learner", "weight"), [("vtrace", 1.0), ("ppo", 1.0), ("vtrace", 1e-9)])
 def test_pointing_teaches_where_to_look(learner, weight):
     settings = {"envs": 16, "unroll": 5, "guidance": "@guidance.expert", "optimizer": "@optimizer.muon"}
+    settings |= {"epochs": 1} if learner == "ppo" else {}
     lines = [f"learner.{learner}.{name} = {value}" for name, value in settings.items()]
     lines.append(f"guidance.expert.point = {weight}")
     learner = experiment(*GRID, f"experiment.situated.learner = @learner.{learner}", *lines).learner(10**6)

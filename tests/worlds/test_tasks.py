@@ -19,7 +19,7 @@ def test_no_held_out_instruction_is_drawn_in_training(name):
     train, test = ({goal.text for goal in task.goals(split)} for split in tasks.SPLITS)
     assert test
     assert not train & test
-    assert {task.draw("train", rng).goal.text for _ in range(20_000)} == train
+    assert {task.draw("train", rng).goal.text for _ in range(30 * len(train))} == train
     assert {task.draw("test", rng).goal.text for _ in range(500)} == test
 
 

@@ -269,6 +269,7 @@ class _Delegate(config_parser.ParserDelegate):
         return Macro(name)
 
 
+@functools.lru_cache(maxsize=128)
 def _statements(text: str, label: str, numbered: bool) -> list[Any]:
     try:
         return list(_Parser(text + "\n", _Delegate()))
