@@ -187,3 +187,12 @@ def test_floors_are_those_of_each_class_of_words():
     floors = GridWorld(1, "own", task=task_of(Then(HAT, BALL, MUG))).floors()
     assert floors == pytest.approx({"instruction": 1 / 6, "shape": 1 / 6, "order": 1 / 6})
     assert GridWorld(1, "own", task=task_of(BESIDE)).floors()["next to"] == 0.5
+
+
+def test_the_floors_of_a_long_goal_are_sampled():
+    steps = [Goal.of("lift", shape, color) for shape in SHAPES for color in COLORS]
+    assert set(
+        GridWorld(1, "own", task=lambda: Task(SHAPES, COLORS, [steps], {"own": [And(*steps)]}))
+        .floors()
+        .values()
+    ) == {1}

@@ -78,6 +78,21 @@ def test_a_verbs_held_out_objects_likewise(shown):
     assert all({"hat", "mug"} <= {thing.shape for thing in episode.things} for episode in draws(built, "a"))
 
 
+@pytest.mark.parametrize("shown", [False, True])
+def test_no_other_description_and_no_other_step_makes_a_held_out_object_right_for_the_verb(shown):
+    lines = [
+        "task.grammar.verbs = ['lift', 'put']",
+        "task.grammar.descriptions = ['shape', 'color', 'not shape']",
+    ]
+    lines += ["task.grammar.steps = 2", "task.grammar.objects = 4", "task.grammar.colors = ['red', 'blue']"]
+    for goal, things in draws(task(*VERB, *lines, f"split.verb.seen_as_distractors = {shown}"), "train"):
+        putting = [step for step in goal.leaves() if step.verb == "put"]
+        assert {thing.shape for thing in things for step in putting if step.accepts(thing)} <= {
+            "ball",
+            "cake",
+        }
+
+
 def test_an_order_is_held_out_however_it_is_said():
     built = task(*ORDER, "task.grammar.joins = [@join.then, @join.after, @join.both]")
     assert texts(built, "a") == {"lift a hat, then lift a mug", "lift a mug after you lift a hat"}

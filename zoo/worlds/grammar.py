@@ -13,9 +13,10 @@ from zoo._vocabulary import plain
 from zoo.worlds.episodes import draw_things
 from zoo.worlds.goals import MAX_STEPS, AnyGoal, Description, Goal, JoinFactory, Receptacle, Then, Thing, Verb
 from zoo.worlds.splits import SplitFactory, SplitRule, Wording, paraphrases
-from zoo.worlds.tasks import Task
+from zoo.worlds.tasks import MAX_DRAWS, Task
 
 MAX_INSTRUCTIONS = 100_000
+_REHEARSALS = 20
 _Form = Literal["shape", "color", "color shape", "not shape", "not color", "shape next to shape"]
 
 
@@ -23,8 +24,8 @@ _Form = Literal["shape", "color", "color shape", "not shape", "not color", "shap
 class GrammarTask(Task):
     """Every instruction that some verbs, descriptions and joins make, less those that its splits hold out.
 
-    An instruction that two rules hold out is in neither split, so that each split tests one thing. Training
-    draws equally often from each verb alone, and from each join at each length.
+    An instruction that two rules hold out is in neither split, so that each split tests one thing. Nor is one that
+    needs another split's object. Training draws equally often from each verb alone, and from each join at each length.
 
     Args:
         shapes: The objects' shapes.
@@ -62,12 +63,13 @@ class GrammarTask(Task):
         forms = [_descriptions(form, shapes, colors) for form in dict.fromkeys(descriptions)]
         _require_few(forms, len(actions), steps, len(joins))
         goals = [goal for described in forms for goal in _goals(actions, described, steps, joins)]
+        self._all_things = [Thing(shape, color) for shape in shapes for color in colors]
+        self._pools_of: dict[tuple[AnyGoal, str], tuple[list[Thing], list[Thing]]] = {}
         trained, tests = self._divided(goals, paraphrases or {})
         groups: dict[object, list[AnyGoal]] = defaultdict(list)
         for goal in trained:
             groups[goal.verb if isinstance(goal, Goal) else (type(goal), len(goal.leaves()))].append(goal)
         super().__init__(shapes, colors, groups.values(), tests, seen_as_distractors=True)
-        self._pools_of: dict[tuple[AnyGoal, str], tuple[list[Thing], list[Thing]]] = {}
         self._rehearse()
         self.hidden = frozenset(
             thing
@@ -82,9 +84,9 @@ class GrammarTask(Task):
         trained: list[AnyGoal] = []
         tests: dict[str, list[AnyGoal]] = {name: [] for name in self._rules}
         for goal in goals:
-            homes = [tests[name] for name, rule in self._rules.items() if rule.holds_out(goal)] or [trained]
-            if len(homes) == 1:
-                homes[0].append(goal)
+            homes = [name for name, rule in self._rules.items() if rule.holds_out(goal)] or ["train"]
+            if len(homes) == 1 and self._can_avoid_held_out_objects(goal, homes[0]):
+                tests.get(homes[0], trained).append(goal)
         if not trained:
             raise ConfigError("the grammar's splits leave no instruction for training")
         worded = trained + _limited(paraphrases(trained, wording))
@@ -114,10 +116,32 @@ class GrammarTask(Task):
             self._pools_of[goal, split] = targets, others
         return self._pools_of[goal, split]
 
+    def _can_avoid_held_out_objects(self, goal: AnyGoal, split: str) -> bool:
+        if len(self._pool(goal, split)[0]) == len(self._all_things):
+            return True
+        try:
+            return bool(self._draw(goal, split, random.Random(0), _REHEARSALS))
+        except ConfigError:
+            return False
+
     def things(self, goal: Any, split: str, rng: random.Random) -> list[Thing]:
-        """Where it can, a split's distractors are held out too, so that being new does not mark the target."""
+        return self._draw(goal, split, rng, MAX_DRAWS)
+
+    def _draw(self, goal: AnyGoal, split: str, rng: random.Random, attempts: int) -> list[Thing]:
+        """Where it can, a split's distractors are held out too, so that being new does not mark the target.
+
+        An object that is there for one step may fit another, so a draw in which that is held out is made again.
+        """
         held_out = functools.partial(self._rules.get(split, SplitRule()).hides, goal)
-        return draw_things(goal, *self._pool(goal, split), self.objects, rng, held_out)
+        rules = [rule for name, rule in self._rules.items() if name != split]
+        for _ in range(attempts):
+            things = draw_things(goal, *self._pool(goal, split), self.objects, rng, held_out)
+            fitting = [
+                (s, thing) for s in goal.leaves() for thing in things if s.description.looks_like(thing)
+            ]
+            if not any(rule.hides(step, thing) for rule in rules for step, thing in fitting):
+                return things
+        raise ConfigError(f"{goal.text!r} cannot be staged without an object that another split holds out")
 
 
 def _descriptions(form: str, shapes: Sequence[str], colors: Sequence[str]) -> list[Description]:

@@ -59,11 +59,9 @@ class VerbWithObjects(SplitRule):
     def hides(self, goal: AnyGoal, thing: Thing) -> bool:
         if thing.shape not in self.shapes:
             return False
-        steps = goal.leaves()
-        named = any(
-            step.shape == thing.shape and not step.negated and step.verb != self.verb for step in steps
-        )
-        return not named and any(step.verb == self.verb for step in steps)
+        others = [step for step in goal.leaves() if step.verb != self.verb]
+        named = any(words and words.shape == thing.shape for step in others for words in (step, step.next_to))
+        return not named and len(others) < len(goal.leaves())
 
     def words(self) -> Iterable[str]:
         return self.verb, *self.shapes

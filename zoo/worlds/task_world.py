@@ -71,12 +71,14 @@ class TaskWorld(World):
     def reset(self, rows: np.ndarray) -> None:
         self._endings.clear(rows)
         for row in rows.tolist():
-            episode = self._draw(self.rng)
-            if (text := episode.goal.text) not in self._encoded:
-                self._encoded[text] = self.spaces.encode(text)
-            self.texts[row], self.episode_specs[row], self._left[row] = text, episode, episode.goal
-            self._instructions[row] = self._encoded[text]
-            self.stage(row, episode)
+            self._begin(row, self._draw(self.rng))
+
+    def _begin(self, row: int, episode: EpisodeSpec) -> None:
+        if (text := episode.goal.text) not in self._encoded:
+            self._encoded[text] = self.spaces.encode(text)
+        self.texts[row], self.episode_specs[row], self._left[row] = text, episode, episode.goal
+        self._instructions[row] = self._encoded[text]
+        self.stage(row, episode)
 
     def _draw(self, rng: random.Random) -> EpisodeSpec:
         if (goal := self._asked) is not None:
@@ -139,11 +141,14 @@ class TaskWorld(World):
         self._only = set(goals)
 
     def check(self) -> None:
-        rng = random.Random(0)
+        rng, by_size = random.Random(0), {}
         for split in self.splits:
             for _ in range(_SAMPLED):
                 self._require_fair(episode := self.task.draw(split, rng), split)
                 require_solvable(episode)
+                by_size[len(episode.things), len(episode.pairs)] = episode
+        for episode in by_size.values():
+            self._begin(0, episode)
         kinds: dict[tuple[type, int, bool], AnyGoal] = {}
         for goal in self._goals:
             if isinstance(goal, Join) or goal.next_to:
