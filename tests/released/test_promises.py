@@ -111,3 +111,14 @@ def test_a_run_of_the_last_release_opens_with_its_scores_and_extends(cli, tmp_pa
     cli("run", *lines, "--steps", 2 * given["steps"], "--out", folder)
     assert results(folder)["history"]["words"] > 0
     assert same_weights(weights(folder / f"steps-{given['steps']}"), weights(LAST / name))
+
+
+def test_a_run_with_the_curriculum_that_followed_the_clock_opens(tmp_path):
+    folder = shutil.copytree(V1 / "finished/grid", tmp_path / "grid")
+    lines = (
+        "world.grid.starts = @starts.receding\nstarts.receding.until = 0.6\nstarts.receding.spread = 0.5\n"
+    )
+    (folder / "config.gin").write_text((folder / "config.gin").read_text() + lines)
+    stored, metrics = results(folder)["metrics"], zoo.load(folder).evaluate()
+    assert recorded_part(metrics, stored) == stored
+    assert "easier starts" in metrics["test"]["qualifiers"]["help"]

@@ -2,11 +2,13 @@
 
 import functools
 import math
+import random
 
 import numpy as np
 import pytest
 
-from support import config
+import zoo
+from support import QUICK_AGENT, SMALL_BATCH, config, experiment, results
 from zoo.config import bundled_configs
 from zoo.errors import ConfigError
 from zoo.worlds._solving import solved
@@ -32,6 +34,10 @@ def begun(kind, progress, count=300, **settings):
     return world
 
 
+def at(level):
+    return type("Fixed", (Starts,), {"level": lambda *_: level})
+
+
 def distances(world):
     """From the agent to the right objects, and to the wrong ones."""
     if isinstance(world, RoomWorld):
@@ -45,8 +51,8 @@ def distances(world):
 @pytest.mark.parametrize(("kind", "task"), [(RoomWorld, Lift), (GridWorld, PutFew), (GridWorld, Collect)])
 def test_starts_recede_and_favour_no_object(kind, task):
     means = []
-    for progress in (0, 0.35, 0.6):
-        right, wrong = distances(begun(kind, progress, task=task, starts=RecedingStarts))
+    for level in (0, 0.65, 1):
+        right, wrong = distances(begun(kind, 0, task=task, starts=at(level)))
         assert right.mean() == pytest.approx(wrong.mean(), rel=0.1)
         means.append(right.mean())
     assert means[0] + 0.2 < means[1] < means[2] - 0.2
@@ -54,8 +60,7 @@ def test_starts_recede_and_favour_no_object(kind, task):
 
 def test_scattered_objects_drift_apart_by_degrees_until_the_task_is_full():
     def apart(level):
-        starts = type("Fixed", (Starts,), {"level": lambda *_: level})
-        world = begun(RoomWorld, 0, task=ColorShape, layout="scattered", starts=starts)
+        world = begun(RoomWorld, 0, task=ColorShape, layout="scattered", starts=at(level))
         right, wrong = distances(world)
         assert right.mean() == pytest.approx(wrong.mean(), rel=0.1)
         places = world.scene.bodies["position"]
@@ -72,21 +77,75 @@ def test_evaluation_has_the_full_task(kind):
     assert np.array_equal(eased.images(eased.rows), full.images(full.rows))
 
 
+def test_stages_follow_success_and_end_at_the_full_task():
+    starts, rng = RecedingStarts(stages=4, window=10), random.Random(0)
+
+    def play(episodes, hardest):
+        levels = [starts.level(1.0, rng) for _ in range(episodes)]
+        for level in levels:
+            starts.observe(level, level <= hardest)
+        return set(levels)
+
+    for _ in range(20):
+        levels = play(50, hardest=0.5)
+    assert (starts.stage, levels) == (3, {0.25, 0.5, 0.75})
+    for _ in range(20):
+        levels = play(50, hardest=1)
+    assert levels == {1.0}
+
+
+def test_each_kind_of_goal_has_its_own_stage():
+    world = begun(GridWorld, 0, 20, starts=functools.partial(RecedingStarts, window=5))
+    for _ in range(150):
+        putting = np.array([text.startswith("put") for text in world.texts])
+        outcome = world.step(world.rows, np.where(putting, 0, world.expert_actions(world.rows)))
+        world.reset(np.flatnonzero(outcome.terminated | outcome.truncated))
+    assert world.stages["lift shape"] > 5 > world.stages["put shape"]
+
+
+def test_a_resumed_run_keeps_its_stages_and_a_new_run_begins_again(tmp_path):
+    def stages(out, steps, **options):
+        files, rising = [*QUICK_AGENT, "gin/parts/receding.gin"], "starts.receding.window = 1"
+        bindings = [*SMALL_BATCH, rising, "starts.receding.threshold = 0", "world.grid.time_limit = 5"]
+        zoo.train(*files, bindings=bindings, steps=steps, out=tmp_path / out, **options)
+        return sum(results(tmp_path / out)["history"]["stages"].values())
+
+    first = stages("run", 200)
+    assert stages("run", 220) > first > 2 * stages("new", 20, init=tmp_path / "run")
+
+
+@pytest.mark.parametrize(("level", "held", "in_reach"), [(0, 1, 0), (0.25, 1, 0), (0.3, 0, 1)])
+def test_putting_starts_from_its_end(level, held, in_reach):
+    world = begun(RoomWorld, 0, 60, task=Put, starts=at(level))
+    putting = np.flatnonzero([text.startswith("put") for text in world.texts])
+    for name, share in (("held", held), ("in_reach", in_reach)):
+        slots = world.scene.rooms[name][putting]
+        assert ((slots >= 0) & world.scene.bodies["right"][putting, slots]).mean() == pytest.approx(
+            share, abs=0.05
+        )
+    assert solved(world, world.expert_actions) > 0.9
+
+
+def test_a_classifier_refuses_a_curriculum():
+    with pytest.raises(ConfigError, match="plays no episodes"):
+        experiment("gin/room_classifier.gin", "gin/parts/receding.gin").learner(1)
+
+
 def test_an_easy_start_lets_chance_succeed():
     rng, shares = np.random.default_rng(0), []
-    for progress in (0, 1):
-        world = begun(RoomWorld, progress, 100, starts=RecedingStarts, time_limit=20)
+    for level in (0, 1):
+        world = begun(RoomWorld, 0, 100, starts=at(level), time_limit=20)
         shares.append(solved(world, lambda rows: rng.integers(26, size=len(rows))))
-    assert shares[0] > 0.15 > 0.03 > shares[1]
+    assert shares[0] > 0.1 > 0.03 > shares[1]
 
 
 def test_an_easy_start_has_furniture_ahead_which_is_as_often_wrong_as_right():
-    world = begun(RoomWorld, 0, task=Put, starts=RecedingStarts)
+    world = begun(RoomWorld, 0, task=Put, starts=at(0.45))
     pieces, rooms = world.scene.bodies[:, 3:5], world.scene.rooms
     x, y, _ = (pieces["position"] - rooms["eye"][:, None]).T
     ahead = np.cos(np.arctan2(y, x) - rooms["yaw"]) > math.cos(0.35)  # [pieces, rooms]
-    assert ahead.any(0).mean() > 0.85
     putting = pieces["right"].any(1)
+    assert ahead.any(0)[putting].mean() > 0.85
     assert pieces["right"].T[ahead & putting].mean() == pytest.approx(0.5, abs=0.1)
 
 

@@ -57,7 +57,7 @@ class Stage:
         self.room["eye"][:2], self.room["yaw"], self.room["bodies"] = (-1, 0), 0, 2 + bed
         self.world._aim(0)
         self.world._left[0] = goal
-        _rules.begin(scene.rooms, scene.bodies, 0)
+        _rules.begin(scene.rooms, scene.bodies, 0, -1)
 
     def do(self, *steps):
         """Returns the number of steps and the reward if the episode ends, or else None."""

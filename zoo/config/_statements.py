@@ -24,9 +24,8 @@ from zoo.config._trust import ADDED_FOLDERS, require_trusted
 
 MAX_FILE_BYTES = 2**20
 MAX_INCLUDE_DEPTH = 32
-_FOR_PLAIN_GIN = (
-    "zoo.plain_gin"  # Bundled files import it. It changes gin's search path, and we have our own.
-)
+# Bundled files import it. It changes gin's search path, and we have our own.
+_FOR_PLAIN_GIN = "zoo.plain_gin"
 OPERATIVE = "# The operative config"
 _OPTIONAL = re.compile(r"# if (?:used|(\w+\.\w+))\s*$")
 _FOUND_IN = re.compile(r"# found in (.+?)\s*$")
@@ -48,6 +47,7 @@ class Stored(NamedTuple):
 
     file: Path
     run: Path
+    retired: frozenset[tuple[str, str]] = frozenset()  # The component and name of each setting to leave out.
 
 
 Source = str | os.PathLike[str] | Bind | Stored
@@ -85,9 +85,7 @@ class Binding:
     file: Path | None = None
     optional: bool = False  # Its line ends in `# if used`.
     recorded: bool = False  # It is from an operative config, which lists even settings that had no effect.
-    condition: str | None = (
-        None  # Its line ends in `# if KIND.NAME`: it holds only in a config with that part.
-    )
+    condition: str | None = None  # From `# if KIND.NAME`: it holds only in a config with that part.
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -160,9 +158,9 @@ def portable_name(path: Path) -> str:
 
 def read(source: Source, parents: tuple[Path, ...] = (), run: Path | None = None) -> Iterator[Statement]:
     """Yield a source's statements in order, with includes expanded and imports carried out."""
-    path, statements = None, list[Statement]()
+    path, statements, retired = None, list[Statement](), frozenset[tuple[str, str]]()
     if isinstance(source, Stored):
-        source, run = source
+        source, run, retired = source
     if isinstance(source, Everywhere):
         statements.append(source)
     elif isinstance(source, Bind):
@@ -171,6 +169,7 @@ def read(source: Source, parents: tuple[Path, ...] = (), run: Path | None = None
         path = find_config(source)
         shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
         statements += _parse(_read(path), str(shown), path, (*parents, path), run)
+    statements = [item for item in statements if not (isinstance(item, Binding) and item.key[1:] in retired)]
     yield from statements
     yield End(path, sum(isinstance(statement, Binding) for statement in statements))
 

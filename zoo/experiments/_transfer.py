@@ -52,6 +52,7 @@ class Source:
             raise ZooError(f"no weights of {self._name} fit this model")
         model.load_state_dict(own | taken)
         self._history.words &= set(new_words) if not tables or tables & taken.keys() else set()
+        self._history.stages.clear()  # A new run's curriculum begins again.
         experiment.history.add(self._history)
         record = {
             "taken": _parts(list(own), set(taken)),

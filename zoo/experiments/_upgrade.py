@@ -1,4 +1,4 @@
-"""Brings what earlier releases stored up to today's format, as it is read. No other module knows those formats.
+"""Brings the records, configs and checkpoints of earlier releases up to today's format, as they are read.
 
 Up to 0.1, weights had no history and scores no qualifiers, so both are worked out from the run's config. The
 first release also left out the names of splits, the digests of input files, and some fields of a spec.
@@ -23,6 +23,9 @@ from zoo.learning.protocols.stepwise import Stepwise
 from zoo.learning.protocols.unaided import Unaided
 from zoo.worlds.gscan.dataset import SPLIT_LABELS, SPLIT_LETTERS
 from zoo.worlds.tasks import Task
+
+# Settings that a stored config may have, and that nothing reads any more. They shaped only its training.
+RETIRED = frozenset({("starts.receding", "until"), ("starts.receding", "spread")})
 
 # The help that a config gave, by a pattern in its bindings.
 _HELP = {

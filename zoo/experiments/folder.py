@@ -110,11 +110,11 @@ class RunFolder:
 
     def stored(self) -> Stored:
         file = self._spare_config if self._spare_config.is_file() else self.config
-        return Stored(file.resolve(), self.path.resolve())
+        return Stored(file.resolve(), self.path.resolve(), _upgrade.RETIRED)
 
     def stored_config(self) -> Config:
         """Refuses a config that is damaged, or that names code which came with the run."""
-        (file, run), recorded = self.stored(), self._recorded_bindings()
+        (file, run, _), recorded = self.stored(), self._recorded_bindings()
         if not file.is_file():
             raise Damaged(f"{self.path} is not a run folder: it has no config.gin")
         try:

@@ -57,6 +57,10 @@ class FirstFrame(Learner):
         self._optimizer = optimizer(self._losses.parameters())
         self._budget = arena.steps
         self._seeded_under: int | None = None
+        if self._world.eases_starts:
+            raise ConfigError(
+                "a classifier plays no episodes, so it cannot follow a curriculum over their starts"
+            )
         self._world.reset(self._world.rows[:1])
         self._world.sides(self._world.rows[:1])  # Refuses a world that has none, before the run begins.
 

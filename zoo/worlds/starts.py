@@ -1,22 +1,27 @@
 """Curricula over how hard a training episode starts. They use no expert, and never touch evaluation."""
 
 import random
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated
 
-from registry import Fraction, Kind, Positive, register
+from registry import Count, Fraction, Kind, register
 
 
 class Starts:
     """Built with no arguments. Draws an episode's level, from 0 for the easiest to 1 for the full task.
 
-    A world eases all of an episode's objects alike, so a start tells nothing of which one is asked for.
+    A world has one for each kind of goal, such as lifting by color.
     """
+
+    stage = 0  # How far it has come. A checkpoint keeps this.
 
     def level(self, progress: float, rng: random.Random) -> float:
         """`progress` is the fraction of the run that has passed."""
         raise NotImplementedError
+
+    def observe(self, level: float, success: bool) -> None:
+        """An episode that began at this level has ended."""
 
 
 StartsFactory = Annotated[Callable[[], Starts], Kind("starts")]
@@ -31,18 +36,36 @@ class FullStarts(Starts):
 
 
 @register("starts", "receding")
-@dataclass(frozen=True, kw_only=True)
 class RecedingStarts(Starts):
-    """A reverse curriculum: episodes start near their end, and recede from it as the run goes on.
+    """A reverse curriculum: episodes start near their end, and recede from it as the agent succeeds.
+
+    Half of the episodes are at the present stage, and the others at earlier ones. The stages go on past the full
+    task, until no easier episode is left.
 
     Args:
-        until: The fraction of the run from which every episode is the full task.
-        spread: The width of the range of levels that are drawn at any one time.
+        stages: The stages from the easiest start to the full task.
+        threshold: The share of the latest episodes at a stage that must succeed before the next begins.
+        window: How many episodes those are.
+        review: How far back the earlier stages reach, as a share of them all.
     """
 
-    until: Positive = 0.6
-    spread: Fraction = 0.5
+    def __init__(
+        self, *, stages: Count = 20, threshold: Fraction = 0.7, window: Count = 150, review: Fraction = 0.5
+    ) -> None:
+        self._stages, self._needed, self._review = stages, threshold * window, round(review * stages)
+        self._latest = deque[bool](maxlen=window)
 
     def level(self, progress: float, rng: random.Random) -> float:
-        hardest = progress / self.until * (1 + self.spread)
-        return min(max(hardest - self.spread * rng.random(), 0.0), 1.0)
+        back = rng.randint(0, self._review) if rng.random() < 0.5 else 0
+        return self._level(self.stage - back)
+
+    def observe(self, level: float, success: bool) -> None:
+        if level != self._level(self.stage) or self.stage >= self._stages + self._review:
+            return
+        self._latest.append(success)
+        if len(self._latest) == self._latest.maxlen and sum(self._latest) >= self._needed:
+            self.stage += 1
+            self._latest.clear()
+
+    def _level(self, stage: int) -> float:
+        return min(max(stage / self._stages, 0.0), 1.0)

@@ -10,11 +10,11 @@ from registry import ConfigError, suggest
 from zoo._vocabulary import plain
 from zoo.errors import ZooError
 from zoo.worlds._solving import solved
-from zoo.worlds.base import Endings, Spaces, World, vocabulary_of
+from zoo.worlds.base import Endings, Outcome, Spaces, World, vocabulary_of
 from zoo.worlds.episodes import EpisodeSpec, require_solvable
 from zoo.worlds.floors import floors
 from zoo.worlds.goals import AnyGoal, Goal, Join, Left, Thing
-from zoo.worlds.starts import FullStarts, StartsFactory
+from zoo.worlds.starts import FullStarts, Starts, StartsFactory
 from zoo.worlds.tasks import MAX_DRAWS, Task
 
 _SAMPLED = 500  # The episodes that are drawn to check a task, or to measure its floors.
@@ -51,16 +51,33 @@ class TaskWorld(World):
         self._asked: AnyGoal | None = None
         self._only: set[AnyGoal] | None = None
         self._left: list[Left] = [False] * count  # Of each episode's goal.
-        self._starts, self._endings = starts(), Endings(count)
-        self.eases_starts = not isinstance(self._starts, FullStarts)
+        self._endings, self.eases_starts = Endings(count), not isinstance(starts(), FullStarts)
+        self._starts, self._curricula = starts, dict[str, Starts]()
+        self._eased: dict[int, tuple[str, float]] = {}  # The kind and level of each row's training episode.
 
-    def stage(self, row: int, episode: EpisodeSpec) -> None:
-        """Lay out one episode."""
+    def stage(self, row: int, episode: EpisodeSpec, level: float) -> None:
+        """Lay out one episode. Under level 1 it starts nearer to its end."""
         raise NotImplementedError
 
-    def _level(self) -> float:
-        """How hard the next episode starts. Only a learner sets the progress, so evaluation has the full task."""
-        return 1.0 if self.task.progress is None else self._starts.level(self.task.progress, self.rng)
+    def _level(self, row: int, goal: AnyGoal) -> float:
+        """How hard an episode starts. Only a learner sets the progress, so evaluation has the full task."""
+        if self.task.progress is None or not self.eases_starts:
+            return 1.0
+        if (kind := _kind(goal)) not in self._curricula:
+            self._curricula[kind] = self._starts()
+            self._curricula[kind].stage = self.stages.get(kind, 0)
+        level = self._curricula[kind].level(self.task.progress, self.rng)
+        self._eased[row] = kind, level
+        return level
+
+    def _ended(self, rows: np.ndarray, outcome: Outcome) -> Outcome:
+        """Every step's outcome passes through here, so that a curriculum learns how episodes end."""
+        for index in np.flatnonzero(outcome.terminated | outcome.truncated) if self._eased else ():
+            if eased := self._eased.pop(int(rows[index]), None):
+                kind, level = eased
+                self._curricula[kind].observe(level, bool(outcome.success[index]))
+                self.stages[kind] = self._curricula[kind].stage
+        return self._endings.hold(rows, outcome)
 
     def _next_steps(self, row: int) -> Sequence[Goal]:
         return () if isinstance(left := self._left[row], bool) else left.next_steps()
@@ -78,7 +95,7 @@ class TaskWorld(World):
             self._encoded[text] = self.spaces.encode(text)
         self.texts[row], self.episode_specs[row], self._left[row] = text, episode, episode.goal
         self._instructions[row] = self._encoded[text]
-        self.stage(row, episode)
+        self.stage(row, episode, self._level(row, episode.goal))
 
     def _draw(self, rng: random.Random) -> EpisodeSpec:
         if (goal := self._asked) is not None:
@@ -164,3 +181,13 @@ class TaskWorld(World):
                 raise ConfigError(f"the expert never solves {goal.text!r} here; raise the world's time_limit")
         finally:
             self._asked = None
+
+
+def _kind(goal: AnyGoal) -> str:
+    """What goals share that are about as hard as each other, such as `find negated shape`."""
+    return ", ".join(
+        " ".join(
+            [step.verb, *(name for name in ("negated", "color", "shape", "next_to") if getattr(step, name))]
+        )
+        for step in goal.leaves()
+    )

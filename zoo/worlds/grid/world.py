@@ -97,8 +97,8 @@ class GridWorld(TaskWorld):
         self._tile_of = {pair: number for number, pair in enumerate(pairs, FIRST_OBJECT)}
         self._load_shift = len(self._tile_of) * self._visible_agent
 
-    def stage(self, row: int, episode: EpisodeSpec) -> None:
-        things, places, level = episode.things, self.task.receptacles_in(episode), self._level()
+    def stage(self, row: int, episode: EpisodeSpec, level: float) -> None:
+        things, places = episode.things, self.task.receptacles_in(episode)
         if len(things) > MAX_OBJECTS:
             raise ConfigError(
                 f"{episode.goal.text!r} has {len(things)} objects, and the grid holds {MAX_OBJECTS}"
@@ -146,7 +146,7 @@ class GridWorld(TaskWorld):
             reward[i] = self._meet(row, cell)
             if isinstance(left := self._left[row], bool):
                 terminated[i], truncated[i], success[i] = True, False, left
-        return self._endings.hold(rows, outcome)
+        return self._ended(rows, outcome)
 
     def _meet(self, row: int, here: int) -> bool:
         """The agent has stepped onto an object, or with one onto a receptacle. Returns whether that pays."""

@@ -36,53 +36,6 @@ class Lineup(NamedTuple):
 
 
 AHEAD = Lineup((2.1, 2.6), 0.4)  # Just out of finding distance.
-_NEAREST = 1.6  # Just within reach.
-_MORE_DRAWS = 5  # Of layouts at level 0, to pick one with furniture ahead.
-_SCATTERINGS = 100  # Attempts to move an eased layout. If none fits, it stays as it is.
-
-
-def eased_layout(
-    objects: int, furniture: int, ahead: bool, level: float, rng: random.Random, lineup: Lineup
-) -> Layout:
-    """Under level 1, objects start ahead and nearer, and furniture tends to stand behind them.
-
-    Where the task scatters the objects, they drift apart by degrees, so that the agent comes to meet one at a time.
-    """
-    if level == 1:
-        return draw_layout(objects, furniture, ahead, rng, lineup)
-    draws = 1 + round((1 - level) * _MORE_DRAWS) if furniture else 1
-    layouts = [draw_layout(objects, furniture, True, rng, lineup) for _ in range(draws)]
-    agent, things, pieces = max(layouts, key=_faces_furniture)
-    nearest = min(math.dist(agent[:2], thing[:2]) for thing in things)
-    forward = (1 - level) * max(nearest - _NEAREST, 0) * 1.1  # A tenth more, since they are off to the side.
-    x, y = agent.x + forward * math.cos(agent.facing), agent.y + forward * math.sin(agent.facing)
-    near = Layout(Pose(x, y, agent.facing), things, pieces)
-    return near if ahead else _scattered(near, level**2, rng)
-
-
-def _scattered(near: Layout, share: float, rng: random.Random) -> Layout:
-    """The agent and the objects, each moved a share of the way to a pose that is drawn anywhere."""
-    for _ in range(_SCATTERINGS):
-        far_agent, far_things = _anywhere(len(near.objects), rng)
-        agent = _between(near.agent, far_agent, share)
-        things = [_between(*ends, share) for ends in zip(near.objects, far_things, strict=True)]
-        if _fits(agent, things, near.furniture):
-            return Layout(agent, things, near.furniture)
-    return near
-
-
-def _between(start: Pose, end: Pose, share: float) -> Pose:
-    turn = math.remainder(end.facing - start.facing, math.tau)
-    return Pose(
-        start.x + share * (end.x - start.x), start.y + share * (end.y - start.y), start.facing + share * turn
-    )
-
-
-def _faces_furniture(layout: Layout) -> float:
-    """The cosine between the agent's gaze and the way to the piece that is most nearly ahead."""
-    x, y, facing = layout.agent
-    bearings = (math.atan2(piece.y - y, piece.x - x) - facing for piece in layout.furniture)
-    return max(map(math.cos, bearings), default=0.0)
 
 
 def draw_layout(
@@ -91,8 +44,8 @@ def draw_layout(
     """Furniture stands against different walls. With `ahead`, all objects are in the first view."""
     for _ in range(_ATTEMPTS):
         pieces = [_against(wall, rng) for wall in rng.sample(range(4), furniture)]
-        agent, things = _ahead(objects, rng, lineup) if ahead else _anywhere(objects, rng)
-        if _fits(agent, things, pieces):
+        agent, things = _ahead(objects, rng, lineup) if ahead else anywhere(objects, rng)
+        if fits(agent, things, pieces):
             rng.shuffle(things)
             return Layout(agent, things, pieces)
     raise _no_room(objects, ahead)
@@ -114,9 +67,8 @@ def paired_layout(
         placed = dict(zip((n for n in range(objects) if n not in partners), poses, strict=True))
         for number, partner in partners.items():
             x, y, facing = placed[partner]
-            angle = agent.facing + rng.uniform(-1, 1) * (
-                1 if ahead else math.pi
-            )  # Ahead, there is room behind it.
+            # Ahead, there is room only behind it.
+            angle = agent.facing + rng.uniform(-1, 1) * (1 if ahead else math.pi)
             placed[number] = Pose(x + _NEXT_TO * math.cos(angle), y + _NEXT_TO * math.sin(angle), facing)
         things = [placed[number] for number in range(objects)]
         apart = all(
@@ -125,7 +77,7 @@ def paired_layout(
         )
         bearings = (math.atan2(y - agent.y, x - agent.x) - agent.facing for x, y, _ in things)
         in_view = all(math.cos(bearing) > math.cos(_WELL_IN_VIEW) for bearing in bearings)
-        if apart and (in_view or not ahead) and _fits(agent, things, pieces):
+        if apart and (in_view or not ahead) and fits(agent, things, pieces):
             return Layout(agent, things, pieces)
     raise _no_room(objects, ahead)
 
@@ -135,11 +87,11 @@ def _no_room(objects: int, ahead: bool) -> ConfigError:
     return ConfigError(f"the room cannot fit {objects} objects{hint}")
 
 
-def _fits(agent: Pose, things: list[Pose], pieces: list[Pose]) -> bool:
+def fits(agent: Pose, things: list[Pose], pieces: list[Pose], from_wall: float = 0.7) -> bool:
     """Whether the agent and the objects are clear of the walls, each other and the furniture."""
     poses = (agent, *things)
     return (
-        all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - 0.7 for pose in poses)
+        all(max(abs(pose.x), abs(pose.y)) < HALF_SIDE - from_wall for pose in poses)
         and all(math.dist(a[:2], b[:2]) > _APART for i, a in enumerate(poses) for b in things[i:])
         and all(max(abs(a.x - b.x), abs(a.y - b.y)) > 1.55 for a in poses for b in pieces)
     )
@@ -151,7 +103,7 @@ def _against(wall: int, rng: random.Random) -> Pose:
     return Pose(out * cosine - along * sine, out * sine + along * cosine, angle + math.pi)
 
 
-def _anywhere(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
+def anywhere(objects: int, rng: random.Random) -> tuple[Pose, list[Pose]]:
     span = HALF_SIDE - 0.9
     poses = [
         Pose(rng.uniform(-span, span), rng.uniform(-span, span), rng.uniform(0, math.tau))

@@ -18,11 +18,8 @@ from zoo.worlds.room.scene import BODY_RADIUS, CEILING, HALF_SIDE, STEP_SECONDS,
 _GRAVITY, _SUBSTEPS = 9.81, 10
 _AT_REST = 0.06  # Metres a second, and a third as many radians.
 _POOL_LIMIT = 32  # A parked body still costs time at every step.
-_FILTERS = {
-    True: (1, -1),
-    False: (2, 1),
-    None: (0, 0),
-}  # Group and mask: an object, furniture, a parked body.
+# The group and mask of an object, of furniture, and of a parked body.
+_FILTERS = {True: (1, -1), False: (2, 1), None: (0, 0)}
 _STATE = ("position", "rotation", "velocity", "spin")
 _UPRIGHT, _STILL = (0, 0, 0, 1), (0, 0, 0)
 

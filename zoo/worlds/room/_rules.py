@@ -65,8 +65,17 @@ def look_around(room: Any, bodies: np.ndarray) -> int:
 
 
 @compiled
-def begin(rooms: np.ndarray, bodies: np.ndarray, row: int) -> None:
-    look_around(rooms[row], bodies[row])
+def begin(rooms: np.ndarray, bodies: np.ndarray, row: int, tilts: int) -> None:
+    """Unless `tilts` is negative, the agent has grabbed what is in reach, and looked up so many times."""
+    room = rooms[row]
+    look_around(room, bodies[row])
+    if tilts >= 0 and room.in_reach >= 0:
+        room.held, room.in_reach = room.in_reach, -1
+        load = bodies[row, room.held]
+        _grab(room, load)
+        room.pitch += tilts * TILT
+        _handle(room, load, NOOP)
+        assign(load.position, room.hand)
 
 
 @compiled

@@ -60,9 +60,8 @@ class Shape(NamedTuple):
 
 
 def _rotations(turns: Sequence[tuple[float, float, float]]) -> np.ndarray:
-    if not np.any(
-        turns
-    ):  # As the furniture's, which every command builds. Scipy takes half a second to import.
+    # The furniture, which every command builds, is not turned. Scipy takes half a second to import.
+    if not np.any(turns):
         return np.eye(3)
     from scipy.spatial.transform import Rotation
 

@@ -10,9 +10,10 @@ import numpy as np
 from registry import ConfigError, Count, InputFile, NonNegative, Range, Sense, register, suggest
 from zoo.worlds.base import OBJECT, PLACE, Outcome
 from zoo.worlds.episodes import EpisodeSpec
-from zoo.worlds.goals import Left, advance
+from zoo.worlds.goals import Goal, Left, advance
 from zoo.worlds.room import _expert, _raycast, _rules
-from zoo.worlds.room._layout import AHEAD, Lineup, eased_layout, paired_layout
+from zoo.worlds.room._eased import eased_layout, eased_putting
+from zoo.worlds.room._layout import AHEAD, Layout, Lineup, paired_layout
 from zoo.worlds.room._physics import Physics, bullet
 from zoo.worlds.room._rules import ACTIONS
 from zoo.worlds.room._text import describe
@@ -26,6 +27,7 @@ from zoo.worlds.things import RGB
 
 __all__ = ["ACTIONS", "RoomWorld"]
 
+_SHORTEST = 12  # The time limit of the easiest start.
 _Pixels = Annotated[int, Range(8, 2048)]
 _Metres = Annotated[float, Range(1.2, 4.5)]
 
@@ -84,6 +86,7 @@ class RoomWorld(TaskWorld):
         super().__init__(count, split, chosen, (height, width), names, starts=starts)
         self._actions = np.array([ACTIONS.index(name) for name in names])
         self._layout, self._lineup, self._time_limit = layout, Lineup(distance, turn), time_limit
+        self._time_limits = np.full(count, time_limit)
         self._points_at_named = pointing == "named"
         self._used: list[set[int]] = [set() for _ in range(count)]  # The objects of the steps that are done.
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
@@ -104,18 +107,14 @@ class RoomWorld(TaskWorld):
         super().set_progress(progress)
         self._physics.quick = True
 
-    def stage(self, row: int, episode: EpisodeSpec) -> None:
+    def stage(self, row: int, episode: EpisodeSpec, level: float) -> None:
         things, scene, places = episode.things, self.scene, self.task.receptacles_in(episode)
         if len(things) + len(places) > MAX_BODIES:
             raise ConfigError(
                 f"{episode.goal.text!r} has {len(things) + len(places)} objects and receptacles, and the room "
                 f"holds {MAX_BODIES}"
             )
-        level, ahead = self._level(), self._starts_ahead(episode)
-        if episode.pairs:
-            layout = paired_layout(len(things), episode.pairs, len(places), ahead, self.rng, self._lineup)
-        else:
-            layout = eased_layout(len(things), len(places), ahead, level, self.rng, self._lineup)
+        layout, tilts = self._lay_out(episode, places, level)
         for slot, (thing, pose) in enumerate(zip(things, layout.objects, strict=True)):
             scene.place(row, slot, self.task.shapes.index(thing.shape), RGB[thing.color], *pose)
         for slot, (name, pose) in enumerate(zip(places, layout.furniture, strict=True), len(things)):
@@ -127,7 +126,21 @@ class RoomWorld(TaskWorld):
         room["held"], room["time"], room["haste"] = -1, 0, 1 - level
         self._used[row].clear()
         self._aim(row)
-        _rules.begin(scene.rooms, scene.bodies, row)
+        self._time_limits[row] = min(
+            self._time_limit, round(np.interp(level, (0, 1), (_SHORTEST, self._time_limit)))
+        )
+        _rules.begin(scene.rooms, scene.bodies, row, tilts)
+
+    def _lay_out(self, episode: EpisodeSpec, places: Sequence[str], level: float) -> tuple[Layout, int]:
+        """Also returns how many tilts the gaze is raised by with an object in hand, or -1 for an empty hand."""
+        goal, objects, ahead = episode.goal, len(episode.things), self._starts_ahead(episode)
+        if episode.pairs:
+            return paired_layout(objects, episode.pairs, len(places), ahead, self.rng, self._lineup), -1
+        if level < 1 and isinstance(goal, Goal) and goal.verb == "put":
+            target = next(slot for slot in range(objects) if episode.fits(goal, slot))
+            place = places.index(goal.receptacle)
+            return eased_putting(objects, len(places), target, place, ahead, level, self.rng, self._lineup)
+        return eased_layout(objects, len(places), ahead, level, self.rng, self._lineup), -1
 
     def _starts_ahead(self, episode: EpisodeSpec) -> bool:
         touching = all(step.verb == "touch" for step in episode.goal.leaves())
@@ -160,13 +173,13 @@ class RoomWorld(TaskWorld):
         for row in rows[_rules.act(scene.rooms, scene.bodies, rows, self._actions[actions])].tolist():
             self._physics.step(row)
         events = _rules.watch(scene.rooms, scene.bodies, rows).tolist()
-        outcome.truncated[:] = scene.rooms["time"][rows] >= self._time_limit
+        outcome.truncated[:] = scene.rooms["time"][rows] >= self._time_limits[rows]
         for i, own in itertools.groupby(events, key=lambda event: event[0]):
             self._follow(row := int(rows[i]), [event[1:] for event in own])
             if isinstance(left := self._left[row], bool):
                 outcome.reward[i] = outcome.success[i] = left
                 outcome.terminated[i], outcome.truncated[i] = True, False
-        return self._endings.hold(rows, outcome)
+        return self._ended(rows, outcome)
 
     def _follow(self, row: int, done: Sequence[Sequence[int]]) -> None:
         """Take one step's events. One mistake among them is a failure, but a used object can cause none."""
