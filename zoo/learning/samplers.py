@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from registry import Fraction, Kind, Needs, register
-
-_SEVERAL_OUTPUTS = "a model with several outputs"
+from zoo.models._interfaces import SEVERAL_OUTPUTS
 
 
 class Draw(NamedTuple):
@@ -59,7 +58,7 @@ class Balanced(Uniform):
         labels: np.ndarray,
         *,
         share: Fraction = 0.02,
-        focused: Annotated[bool, Needs(_SEVERAL_OUTPUTS)] = False,
+        focused: Annotated[bool, Needs(SEVERAL_OUTPUTS)] = False,
     ) -> None:
         super().__init__(labels)
         frequency = np.bincount(labels[labels >= 0]) / len(labels)

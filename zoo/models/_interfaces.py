@@ -7,6 +7,8 @@ from registry import ConfigError
 
 _Part = TypeVar("_Part")
 
+SEVERAL_OUTPUTS = "a model with several outputs"  # What a setting `Needs`, and a model `lacks`.
+
 
 def having(part: _Part, role: str, *members: str) -> _Part:
     """The part itself, once it is seen to have each member. `role` says what it is wanted as."""

@@ -15,6 +15,7 @@ from zoo.models._gradients import fits_kernels
 from zoo.models._gradients.attending_decoder import AttendingDecoder
 from zoo.models._gradients.lstm import read_both_ways
 from zoo.models._gradients.sparse_convolutions import convolve
+from zoo.models._interfaces import SEVERAL_OUTPUTS
 from zoo.worlds.gscan.rules import TOKENS
 
 END, START, PADDING = range(len(TOKENS), len(TOKENS) + 3)
@@ -61,6 +62,8 @@ class Seq2seq(nn.Module):
         dropout: The dropout rate on the embeddings of words and tokens.
         grid_dropout: The dropout rate on the grid's features.
     """
+
+    lacks = (SEVERAL_OUTPUTS,)
 
     def __init__(
         self,

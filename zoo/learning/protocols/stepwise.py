@@ -11,8 +11,9 @@ from torch.nn.functional import cross_entropy
 from registry import Kind, NonNegative, Range, Sense, register
 from zoo.learning.protocols._grids import attention_on_objects, symbolic_grid
 from zoo.learning.protocols.base import IGNORED, Attempts, Protocol
-from zoo.learning.samplers import _SEVERAL_OUTPUTS, Draw
+from zoo.learning.samplers import Draw
 from zoo.learning.supervised import TrainingSet
+from zoo.models._interfaces import SEVERAL_OUTPUTS
 from zoo.models.semantic import Semantic
 from zoo.models.seq2seq import END
 from zoo.worlds.gscan.dataset import ROW, Dataset, Split, distinct, pad
@@ -38,7 +39,7 @@ class Stepwise(Protocol):
     model: Semantic
     episodes_at_once = 256
     help = ("the scene after each step", "a parse of the command")
-    lacks = (_SEVERAL_OUTPUTS,)
+    lacks = (SEVERAL_OUTPUTS,)
 
     def __init__(
         self,
