@@ -31,5 +31,5 @@ $(CORE): requirements.txt setup.cfg
 	touch $@
 
 $(EVERYTHING): $(CORE)
-	$(PIP) --editable '.[bench,dev,minigrid,play,ray,room,wandb]'
+	$(PIP) --editable '.[bench,demos,dev,minigrid,play,ray,room,wandb]'
 	touch $@

@@ -51,6 +51,8 @@ def test_the_device_check_gives_rates_and_fails_a_device_that_computes_otherwise
         2,
         pytest.approx(0.1),
     )
+    errors = iter([float("nan"), 0])
+    assert device.check("grid", "cpu", quick=True).difference == float("inf")
 
 
 def test_auto_takes_an_apple_gpu(monkeypatch):

@@ -177,3 +177,9 @@ def test_an_encoder_of_text_gets_each_instruction_whole(own_registry, files, tmp
     spaces = run.model.spaces
     run.act(np.zeros((spaces.height, spaces.width, 3), np.uint8), "Soulève le chapeau, please!")
     assert "Soulève le chapeau, please!" in heard
+
+
+def test_its_output_layer_is_not_taken_over_for_other_actions(counter):
+    built = experiment(*QUICK_AGENT, counter)
+    assert built.unusable(built.inheritance()) == ()
+    assert built.unusable({"actions": ["DOWN", "UP", "LEFT", "RIGHT"]}) == ["output.weight", "output.bias"]

@@ -7,7 +7,8 @@ from torch import nn
 
 import registry
 from support import members
-from zoo.learning.optimizers import Muon
+from zoo.errors import ConfigError
+from zoo.learning.optimizers import Muon, Parameters
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
@@ -51,3 +52,17 @@ def test_each_group_of_parameters_moves_as_it_would_alone(selector):
             optimizer.step(parameter.sin().sum())
     torch.testing.assert_close(together, apart)
     torch.testing.assert_close(together[1].grad, apart[1].grad)
+
+
+def test_muon_only_normalizes_the_parts_that_it_is_told_to_and_decays_all():
+    model = torch.nn.ModuleDict({name: torch.nn.Linear(2, 2, bias=False) for name in ("language", "vision")})
+    before, gradient = [part.weight.clone() for part in model.values()], torch.diag(torch.tensor([1.0, 0.1]))
+    optimizer = Muon(Parameters(model), learning_rate=0.1, weight_decay=0.5, normalized=["language"])
+    optimizer.step(sum((part.weight * gradient).sum() for part in model.values()))
+    plain, whitened = (
+        (0.95 * old - part.weight) / 0.1 for old, part in zip(before, model.values(), strict=True)
+    )
+    assert torch.allclose(plain, gradient / gradient.norm(), atol=1e-4)
+    assert whitened[1, 1] > 0.6
+    with pytest.raises(ConfigError, match="no part 'langage'"):
+        Muon(Parameters(model), normalized=["langage"])

@@ -7,9 +7,11 @@ import pytest
 from support import QUICK_AGENT, SMALL_BATCH, experiment
 from zoo.errors import ConfigError
 from zoo.worlds._solving import solved
+from zoo.worlds.grammar import GrammarTask
 from zoo.worlds.grid.world import GridWorld
 from zoo.worlds.mixtures import Curriculum, Mixture
 from zoo.worlds.room.world import RoomWorld
+from zoo.worlds.splits import VerbWithObjects
 from zoo.worlds.tasks import ColorShape, Lift, Put, PutFew
 
 
@@ -76,3 +78,24 @@ def test_a_curriculum_follows_the_run():
 def test_a_curriculum_that_cannot_work_is_refused(settings, said):
     with pytest.raises(ConfigError, match=said):
         Curriculum(tasks=[Lift, Put], **settings)
+
+
+def test_what_a_verb_split_hides_is_kept_from_the_other_members():
+    rule = functools.partial(VerbWithObjects, verb="lift", shapes=["hat"])
+    grammar = functools.partial(
+        GrammarTask, shapes=["hat", "mug", "ball"], verbs=["lift", "find"], splits={"test": rule}
+    )
+    by_color = functools.partial(Lift, by="color", trained=["hat", "mug"], held_out=["car"])
+    mixture, rng = Mixture(tasks=[grammar, by_color]), random.Random(0)
+    episodes = [mixture.draw("train", rng) for _ in range(400)]
+    shown = {(episode.goal.verb, thing.shape) for episode in episodes for thing in episode.things}
+    assert ("find", "hat") in shown
+    assert ("lift", "hat") not in shown
+
+
+def test_a_member_that_can_draw_nothing_allowed_is_refused(monkeypatch):
+    mixture = Mixture(tasks=[Lift, ColorShape])
+    monkeypatch.setattr("zoo.worlds.mixtures.MAX_DRAWS", 5)
+    monkeypatch.setattr(mixture.members["lift"], "holds_out", lambda episode: True)
+    with pytest.raises(ConfigError, match="draws no training episode"):
+        mixture.draw("train", random.Random(0))

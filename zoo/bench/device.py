@@ -1,6 +1,7 @@
 """Checks a device: each family of model trains on it, resumes, and agrees with the CPU."""
 
 import contextlib
+import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -17,15 +18,14 @@ from zoo.experiments.runner import load_run, run
 
 TOLERANCE = 0.02  # A GPU may round products to ten bits.
 _SECONDS = 2  # For each rate.
-_GSCAN = [
-    "gin/parts/quick_gscan.gin",
-    "data.generated.max_train_length = 15",
-]  # That has fewer splits to score.
+# The length task has fewer splits to score.
+_GSCAN = ["gin/parts/quick_gscan.gin", "data.generated.max_train_length = 15"]
 _GRID = "gin/grid_put_scrolling_guided.gin"
 FAMILIES = {
     "assisted": ["gin/gscan_fast.gin", *_GSCAN],
     "command LSTM": ["gin/gscan.gin", *_GSCAN, "grounding.attention.command = @command.lstm"],
     "unaided": ["gin/gscan_unaided.gin", *_GSCAN],
+    "first scene": ["gin/gscan_first_scene.gin", *_GSCAN],
     "seq2seq": ["gin/gscan_seq2seq.gin", *_GSCAN],
     "semantic": ["gin/gscan_semantic.gin", *_GSCAN],
     "relational": ["gin/reascan.gin", "experiment.gscan.data = @data.generated", *_GSCAN],
@@ -40,6 +40,12 @@ FAMILIES = {
     ],
     "tianshou_ppo": [_GRID, "gin/parts/tianshou_ppo.gin", "agent.situated.memory = @memory.stack"],
     "tianshou_dqn": [_GRID, "gin/parts/tianshou_dqn.gin"],
+    "imitation": [
+        _GRID,
+        "experiment.situated.learner = @learner.imitation",
+        "learner.imitation.demonstrations = 25",
+        "agent.situated.fusion = @fusion.convolutional",
+    ],
     "room": ["gin/room_put.gin", "vision.strided.bfloat16 = False"],
     "classifier": ["gin/room_classifier.gin", "vision.strided.bfloat16 = False"],
     "paper_scale": [
@@ -81,9 +87,8 @@ def check(family: str, device: str, quick: bool = False) -> Checked:
             own = Bind(f"run.device = {device!r}\nrun.steps = {steps}\nrun.loggers = []")
             unit = run(load_config([*sources, *tiny, own]), folder)["unit"]
         ours, theirs = (_first_outputs(load_run(folder, device=name)) for name in (device, "cpu"))
-    difference = max(
-        float((a - b).abs().max() / b.abs().max().clamp(min=1)) for a, b in zip(ours, theirs, strict=True)
-    )
+    gaps = [(a - b).abs().max() / b.abs().max().clamp(min=1) for a, b in zip(ours, theirs, strict=True)]
+    difference = float(torch.stack(gaps).max().nan_to_num(math.inf, math.inf))
     rate, cpu_rate = (None if quick else _rate(whole, name) for name in (device, "cpu"))
     return Checked(unit, rate, cpu_rate, difference)
 

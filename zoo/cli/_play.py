@@ -17,12 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     from zoo.config import Bind, load_config
     from zoo.drawing._keyboard import play
+    from zoo.experiments.policies import world_of
 
     config = load_config([*arguments.gin, *map(Bind, arguments.bind)])
-    if (part := config.find("world")) is None:
-        raise ConfigError(
-            "this config has a data set, not a world; `zoo list world` shows what can be played"
-        )
+    part = world_of(config)
     with config._active(), contextlib.closing(part.factory()(1, arguments.split)) as world:
         if arguments.split not in world.splits:
             raise ConfigError(f"unknown split {arguments.split!r}{suggest(arguments.split, world.splits)}")

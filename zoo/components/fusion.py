@@ -164,6 +164,53 @@ class GatedAttention(_Modulation):
         return cells * control.sigmoid()
 
 
+@register("fusion", "convolutional")
+class ConvolutionalFiLM(Fusion):
+    """FiLM, a learned position, and then convolutions, which can tell what lies next to what the instruction names.
+
+    One layer reads each channel's maximum over the map, beside the whole map shrunk to `channels`.
+
+    Args:
+        layers: The number of 3x3 convolutions. The instruction modulates the input of each.
+        channels: The channels that each cell shrinks to.
+        size: The size of the result.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        language: int,
+        *,
+        layers: Count = 2,
+        channels: Count = 4,
+        size: Count = 128,
+    ) -> None:
+        super().__init__()
+        rows, columns, features = shape
+        self.size, self.norm = size, nn.LayerNorm(language)
+        self.control = nn.Linear(language, 2 * layers * features)
+        self.position = nn.Parameter(torch.zeros(rows, columns, features))
+        self.convolutions = nn.ModuleList(nn.Conv2d(features, features, 3, padding=1) for _ in range(layers))
+        self.shrink = nn.Linear(features, channels, bias=False)
+        self.output = _projection(features + rows * columns * channels + language, size)
+
+    def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
+        cells, meaning = image_features, self.norm(language_features)
+        controls = self.control(meaning)[:, None, None].chunk(len(self.convolutions), dim=-1)
+        for number, (convolution, control) in enumerate(zip(self.convolutions, controls, strict=True)):
+            scale, shift = control.chunk(2, dim=-1)
+            modulated = torch.addcmul(shift, cells, 1 + scale).relu_()
+            modulated = modulated if number else modulated + self.position
+            cells = convolution(modulated.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        cells = cells.relu()
+        parts = (
+            cells.flatten(1, 2).max(1).values,
+            self.shrink(cells).flatten(1),
+            meaning * _INSTRUCTION_SCALE,
+        )
+        return self.output(torch.cat(parts, dim=1))
+
+
 @register("fusion", "attention")
 class SpatialAttention(Fusion):
     """Each of `heads` queries from the instruction picks out cells of the map, or nothing.

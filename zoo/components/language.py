@@ -6,7 +6,7 @@ from typing import Annotated
 import torch
 from torch import Tensor, nn
 
-from registry import Count, Kind, register
+from registry import Count, Kind, Positive, register
 from zoo._vocabulary import Vocabulary as Vocabulary
 from zoo.components._transformer import WordTransformer
 from zoo.components.command import CommandFactory, CommandModule
@@ -42,14 +42,19 @@ class WordLSTM(Language):
     Args:
         size: The size of the LSTM, and so of the result.
         embedding: The size of a word's embedding.
+        embedding_scale: The standard deviation of the first embeddings. Training hardly moves large ones, so
+            words that are used alike stay unlike each other.
     """
 
     row_wise = True
 
-    def __init__(self, vocabulary: int, *, size: Count = 128, embedding: Count = 32) -> None:
+    def __init__(
+        self, vocabulary: int, *, size: Count = 128, embedding: Count = 32, embedding_scale: Positive = 1.0
+    ) -> None:
         super().__init__()
         self.size = size
         self.embedding = nn.Embedding(vocabulary, embedding, padding_idx=0)
+        self.embedding.weight.data *= embedding_scale
         self.lstm = nn.LSTM(embedding, size, batch_first=True)
         with torch.no_grad():  # Open forget gates let an early word reach the end from the first update.
             self.lstm.get_parameter("bias_hh_l0")[size : 2 * size] += 1

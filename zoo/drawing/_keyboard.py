@@ -16,19 +16,19 @@ _KEYS = {
     "s": ("MOVE_BACKWARD",),
     "a": ("MOVE_LEFT",),
     "d": ("MOVE_RIGHT",),
-    "up": ("LOOK_UP", "UP", "walk"),
+    "up": ("LOOK_UP", "UP", "walk", "forward"),
     "down": ("LOOK_DOWN", "DOWN", "stay"),
-    "left": ("LOOK_LEFT", "LEFT", "turn left"),
-    "right": ("LOOK_RIGHT", "RIGHT", "turn right"),
-    "space": ("NOOP", "stop"),
+    "left": ("LOOK_LEFT", "LEFT", "turn left", "left"),
+    "right": ("LOOK_RIGHT", "RIGHT", "turn right", "right"),
+    "space": ("NOOP", "stop", "toggle"),
     "l": ("SPIN_OBJECT_RIGHT",),
     "j": ("SPIN_OBJECT_LEFT",),
     "i": ("SPIN_OBJECT_UP",),
     "k": ("SPIN_OBJECT_DOWN",),
     "o": ("SPIN_OBJECT_FORWARD",),
     "u": ("SPIN_OBJECT_BACKWARD",),
-    "e": ("PUSH_OBJECT_AWAY", "push"),
-    "q": ("PULL_OBJECT_CLOSE", "pull"),
+    "e": ("PUSH_OBJECT_AWAY", "push", "pickup"),
+    "q": ("PULL_OBJECT_CLOSE", "pull", "drop"),
 }
 _SPARE_KEYS = "1234567890zxcvbnm"
 
@@ -45,7 +45,7 @@ def key_map(actions: Sequence[str]) -> dict[tuple[str, bool], int]:
 
 
 def _picture(world: World, caption: str, legend: str) -> Image.Image:
-    (frame,) = episode_frames(world.texts[0], list(world.images(world.rows)), [], caption, numbered=False)
+    (frame,) = episode_frames(world.texts[0], list(world.pictures(world.rows)), [], caption, numbered=False)
     picture = Image.new(
         "RGB", (frame.width + 330, max(frame.height + 20, 24 + 17 * legend.count("\n"))), "white"
     )

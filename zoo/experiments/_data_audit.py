@@ -27,8 +27,8 @@ def audit(dataset: Dataset, history: History) -> dict[str, dict[str, Any]]:
         if not len(split):
             continue
         sample = sample_of(split[split.target >= 0], _EXAMPLES)
-        # A random policy must choose each token, and then stop.
         floors = dict(_floors(dataset, sample)) if len(sample) else {}
+        # A random policy must choose each token, and then stop.
         floors["random"] = float(
             np.mean(1 / (len(TOKENS) + 1.0) ** np.minimum(dataset.lengths(split) + 1, 300))
         )

@@ -1,7 +1,7 @@
 """Scores any player on a world's fixed, seeded episodes, against what it was trained on."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ class Evaluator:
         self.splits = [*sample.splits, *(f"{name}/{s}" for name, own in sample.members.items() for s in own)]
         self.names = [*self.splits, *(split + SEEN for split in self.splits if is_held_out(split))]
         self._named_in_training = named_pairs(sample.goals())
+        self._lists_goals = bool(sample.goals())
         self._replayed: dict[str, float] = {}
 
     def checked(self, splits: Sequence[str]) -> Sequence[str]:
@@ -135,8 +136,7 @@ class Evaluator:
                 (word for episode in episodes for word in tokenize(episode.text, self.spaces.words)),
                 history,
                 holds_out=held_out and self.holds_out,
-                shown_in_training=held_out
-                and self.shown((e.goal for e in episodes if e.goal), history.objects),
+                shown_in_training=held_out and self.shown((e.goal for e in episodes if e.goal), history),
                 replayed=replayed,
                 **qualifiers,
             )
@@ -149,11 +149,12 @@ class Evaluator:
                 }
         return metrics
 
-    def shown(self, goals: Iterable[AnyGoal], objects: Collection[str]) -> list[str]:
-        """Those of the objects that these goals name in full, and training's do not."""
-        return sorted(
-            pair.name for pair in named_pairs(goals) - self._named_in_training if pair.name in objects
-        )
+    def shown(self, goals: Iterable[AnyGoal], history: History) -> list[str]:
+        """The objects that training showed and never named in full, as these goals do."""
+        names = {pair.name for pair in named_pairs(goals) - self._named_in_training} & history.objects
+        if self._lists_goals:
+            return sorted(names)
+        return sorted(name for name in names if not any(name in text for text in history.instructions))
 
     def replayed(self, split: str, world: World) -> float:
         if split not in self._replayed:

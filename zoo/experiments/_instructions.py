@@ -1,13 +1,14 @@
 """What a world's episodes add to a history, and whether a history has them."""
 
+import random
 from collections.abc import Iterable
 
 import numpy as np
 
 from zoo._vocabulary import plain, tokenize
-from zoo.experiments.history import ADVICE, EASY_STARTS, POINTING, History
+from zoo.experiments.history import ADVICE, AUGMENTATION, EASY_STARTS, POINTING, History
 from zoo.worlds._wrappers import Wrapper
-from zoo.worlds.base import Spaces, World
+from zoo.worlds.base import Demonstration, Spaces, World
 from zoo.worlds.goals import AnyGoal
 
 
@@ -37,6 +38,7 @@ class Recorded(Wrapper):
 
     def __init__(self, world: World, history: History) -> None:
         super().__init__(world, history=history, _texts=set(), _things=set())
+        world.stages = history.stages
 
     def reset(self, rows: np.ndarray) -> None:
         self.world.reset(rows)
@@ -58,15 +60,31 @@ class Recorded(Wrapper):
 
     def recorded(self) -> History:
         """What has been added since the last call, for a learner in another process."""
-        history, vars(self)["history"] = self.history, History()
+        history, vars(self)["history"] = self.history, History(stages=self.history.stages)
         return history
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
         self.history.help.add(ADVICE)
         return self.world.advice(rows)
 
-    def expert_actions(self, rows: np.ndarray) -> np.ndarray:
-        return self.advice(rows).argmax(1)
+    def demonstrated(
+        self,
+        texts: Iterable[str] = (),
+        objects: Iterable[str] = (),
+        meanings: Iterable[str] = (),
+        gap: str = "",
+    ) -> None:
+        self._note_texts(texts)
+        self.history.add(
+            History(objects=set(objects), meanings=set(meanings), help={ADVICE}, gaps={gap} - {""})
+        )
+
+    def varied(self, episode: Demonstration, rng: random.Random) -> Demonstration:
+        if (other := self.world.varied(episode, rng)) is not episode:
+            self._note_texts([other.text])
+            self.history.objects.update(other.objects)
+            self.history.help.add(AUGMENTATION)
+        return other
 
     def pointed(self, rows: np.ndarray) -> np.ndarray:
         self.history.help.add(POINTING)

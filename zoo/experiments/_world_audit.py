@@ -38,7 +38,9 @@ def audit(evaluator: Evaluator, history: History) -> dict[str, dict[str, Any]]:
                 "holds_out": evaluator.holds_out if is_held_out(split) else None,
                 "seen": fmean(is_seen(history, episode.text, episode.goal) for episode in episodes),
                 "seen_steps": fmean(steps) if steps else None,
-                "shown_in_training": evaluator.shown(goals, history.objects),
+                "shown_in_training": evaluator.shown(
+                    goals or filter(None, (e.goal for e in episodes)), history
+                ),
                 "replayed": evaluator.replayed(split, world),
                 "untrained_words": sorted(words - history.words),
                 "expert": solved(world, world.expert_actions, SEED) if world.has_expert else None,

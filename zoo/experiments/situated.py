@@ -115,7 +115,13 @@ class SituatedExperiment(Experiment):
         return self.spec() | {"instruction_length": self.agent.spaces.usual_length}
 
     def unusable(self, inherited: Mapping[str, Any]) -> Sequence[str]:
-        return () if self.matches({"actions": inherited.get("actions")}) else ("head.",)
+        """Under other actions, whatever has an output for each: the head, or those of a user's layers that fit."""
+        if self.matches({"actions": inherited.get("actions")}):
+            return ()
+        if isinstance(self.agent, Agent):
+            return ("head.",)
+        outputs = {(len(self.agent.spaces.actions) + value,) for value in (0, 1)}
+        return [name for name, tensor in self.model.state_dict().items() if tensor.shape[:1] in outputs]
 
     def training_history(self) -> History:
         with contextlib.closing(self.world(1, "train")) as world:

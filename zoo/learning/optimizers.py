@@ -2,16 +2,29 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 
-from registry import Count, Fraction, Kind, NonNegative, Positive, Sense, register
+from registry import ConfigError, Count, Fraction, Kind, NonNegative, Positive, Sense, register, suggest
 from zoo.errors import Diverged
 
 _Parameters = Iterable[nn.Parameter] | Iterable[dict[str, Any]]
+
+
+class Parameters(list[nn.Parameter]):
+    """What the zoo's learners give an optimizer: those that are not frozen, and the `model` that they are from."""
+
+    def __init__(self, model: nn.Module, others: Iterable[nn.Parameter] = ()) -> None:
+        super().__init__(p for p in dict.fromkeys([*model.parameters(), *others]) if p.requires_grad)
+        self.model = model
+
+
+def cooled(progress: float, cooldown: float) -> float:
+    """The factor on the learning rate, which falls in a line over the last fraction `cooldown` of a run."""
+    return min(max((1 - progress) / cooldown, 0.0), 1.0) if cooldown else 1.0
 
 
 class Optimizer:
@@ -137,6 +150,8 @@ class RMSProp(Optimizer):
 class _Orthogonal(torch.optim.Optimizer):
     """Torch's own Muon refuses kernels and vectors, and works in bfloat16, which most CPUs emulate slowly."""
 
+    normalized: frozenset[Tensor] = frozenset()
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
@@ -149,7 +164,12 @@ class _Orthogonal(torch.optim.Optimizer):
             if not (state := self.state[parameter]):
                 state["momentum"] = torch.zeros_like(parameter)
             ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - group["momentum"]), group["momentum"])
-            update = _orthogonalized(torch.atleast_2d(ahead).flatten(1))
+            matrix = torch.atleast_2d(ahead).flatten(1)
+            update = (
+                matrix / (matrix.norm() + 1e-7) if parameter in self.normalized else _orthogonalized(matrix)
+            )
+            if decay := group.get("weight_decay"):  # A checkpoint from 0.1 has none.
+                parameter.mul_(1 - group["lr"] * decay)
             rows, columns = update.shape
             parameter.sub_(update.reshape_as(parameter), alpha=group["lr"] * max(1, rows / columns) ** 0.5)
 
@@ -181,6 +201,9 @@ class Muon(Optimizer):
         learning_rate: The size of an orthogonalized update. It does not compare with Adam's rate, so a swap
             carries neither over.
         momentum: The share of the earlier momentum that each update keeps.
+        weight_decay: Each update shrinks the weights by this times the learning rate.
+        normalized: Parts of the model, such as `'language'`, whose updates are only divided by their norm. In a
+            language encoder, orthogonal updates memorize whole sentences as fast as they learn words.
     """
 
     def __init__(
@@ -189,9 +212,21 @@ class Muon(Optimizer):
         *,
         learning_rate: Annotated[Positive, Sense("orthogonal update")] = 0.02,
         momentum: Fraction = 0.9,
+        weight_decay: Annotated[NonNegative, Sense("orthogonal update")] = 0.0,
+        normalized: Sequence[str] = (),
         decay: Fraction = 1.0,
         decay_every: Count = 100,
         clip_norm: Positive | None = 1.0,
     ) -> None:
-        inner = _Orthogonal(parameters, {"lr": learning_rate, "momentum": momentum})
+        inner = _Orthogonal(
+            parameters, {"lr": learning_rate, "momentum": momentum, "weight_decay": weight_decay}
+        )
+        parts = dict(parameters.model.named_modules()) if isinstance(parameters, Parameters) else {}
+        if unknown := [name for name in normalized if name not in parts]:
+            raise ConfigError(
+                f"optimizer.muon.normalized: the model has no part {unknown[0]!r}{suggest(unknown[0], parts)}"
+            )
+        inner.normalized = frozenset(
+            parameter for name in normalized for parameter in parts[name].parameters()
+        )
         super().__init__(inner, decay, decay_every, clip_norm)

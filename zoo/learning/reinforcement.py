@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from registry import ConfigError, Count, Fraction, NonNegative, Positive, register
 from zoo.learning._limits import check_frames
@@ -14,8 +14,9 @@ from zoo.learning.losses._group import LossGroup
 from zoo.learning.losses.base import LossFactory
 from zoo.learning.losses.cloning import Cloning
 from zoo.learning.losses.pointing import Pointing
-from zoo.learning.optimizers import Adam, OptimizerFactory
+from zoo.learning.optimizers import Adam, OptimizerFactory, cooled
 from zoo.models.base import BaseAgent
+from zoo.worlds.base import DEMONSTRATIONS
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +41,7 @@ class _Reinforcement(Learner):
     optimizer: OptimizerFactory = Adam
 
     unit = "frames"
+    lacks: ClassVar[tuple[str, ...]] = (DEMONSTRATIONS,)
     _greedy = False  # Whether it learns action values, and so needs a head that takes the best.
 
     def __post_init__(self, agent: BaseAgent, arena: Arena) -> None:
@@ -64,10 +66,6 @@ class _Reinforcement(Learner):
     def _start(self, agent: BaseAgent, arena: Arena) -> None:
         """Build tianshou's algorithm, collector and trainer."""
         raise NotImplementedError
-
-    def _cooled(self, step: int) -> float:
-        """The factor on the learning rate."""
-        return min(max((1 - step / self._budget) / self.cooldown, 0.0), 1.0) if self.cooldown else 1.0
 
     def train(self, start: int, stop: int) -> dict[str, float]:
         return self._training.run(start, stop)
@@ -142,7 +140,7 @@ class _OnPolicy(_PolicyGradient):
         self.collector.schedule = self.collector.schedule._replace(
             progress=progress, drive=weights.drive, labelers=self._losses.labelers
         )
-        self.algorithm.rate_scale = self._cooled(step)
+        self.algorithm.rate_scale = cooled(progress, self.cooldown)
 
     def state_dict(self) -> dict[str, Any]:
         return self.algorithm.optimizer.state_dict() | self._losses.state_dict()

@@ -10,17 +10,17 @@ import torch
 from registry import ConfigError, Count, Fraction, Positive, register
 from zoo.learning._limits import check_frames
 from zoo.learning.actors import Arena
-from zoo.learning.optimizers import Optimizer
+from zoo.learning.optimizers import Optimizer, Parameters, cooled
 from zoo.learning.reinforcement import _PolicyGradient, _Reinforcement
 from zoo.models.base import BaseAgent
-from zoo.worlds.base import EXPERT
+from zoo.worlds.base import DEMONSTRATIONS, EXPERT
 
 
 @dataclass(eq=False, repr=False)
 class _Stock(_Reinforcement):
     """These algorithms shuffle single steps, so an agent's memory must be a function of its latest frames."""
 
-    lacks = (EXPERT,)
+    lacks = (EXPERT, DEMONSTRATIONS)
 
     def _start(self, agent: BaseAgent, arena: Arena) -> None:
         if (frames := agent.frames) is None:
@@ -37,7 +37,7 @@ class _Stock(_Reinforcement):
         from zoo.learning._training import Training
         from zoo.learning.networks import StackedFrames
 
-        self._world, self._rate_scale = arena.world(self.envs), 1.0
+        self._world, self._rate_scale, self._network = arena.world(self.envs), 1.0, agent.network
         env = StackedFrames(self._world, frames, tiles=agent.takes_tiles)
         self.algorithm, params = self._algorithm(
             agent, env.action_space[0], TorchOptimizerFactory(self._torch_optimizer)
@@ -58,13 +58,13 @@ class _Stock(_Reinforcement):
 
     def _torch_optimizer(self, parameters: Any) -> torch.optim.Optimizer:
         """Tianshou steps a plain torch optimizer. A hook adds our schedule, clipping and check of the gradient."""
-        self._optimizer: Optimizer = self.optimizer([p for p in parameters if p.requires_grad])
+        self._optimizer: Optimizer = self.optimizer(Parameters(self._network, parameters))
         self._optimizer._inner.register_step_pre_hook(lambda *_: self._optimizer._prepare(self._rate_scale))
         return self._optimizer._inner
 
     def _schedule(self, step: int) -> None:
         self._world.set_progress(step / self._budget)
-        self._rate_scale = self._cooled(step)
+        self._rate_scale = cooled(step / self._budget, self.cooldown)
 
     def train(self, start: int, stop: int) -> dict[str, float]:
         """Tianshou draws from numpy's global generator, which is seeded from torch's and then put back."""

@@ -18,6 +18,7 @@ from zoo.worlds.tasks import SPLITS
 MAX_TEXT_BYTES = 1024
 OBJECT, PLACE = 1, 2  # What an expert can point at.
 EXPERT = "an expert's guidance"  # What a setting of the expert `Needs`.
+DEMONSTRATIONS = "a learner of demonstrations"
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,17 @@ class Outcome(NamedTuple):
         return cls(np.zeros(count, dtype=np.float32), *np.zeros((3, count), dtype=bool))
 
 
+class Demonstration(NamedTuple):
+    """An expert's whole episode."""
+
+    text: str
+    frames: np.ndarray  # [steps + 1, height, width, 3]
+    actions: np.ndarray  # [steps]
+    rewards: np.ndarray  # [steps]
+    objects: frozenset[str] = frozenset()  # Such as 'red ball', as far as they are known.
+    meaning: str = ""
+
+
 class Endings:
     """How each episode ended. Until it is reset, a further step says so again, and pays nothing."""
 
@@ -104,6 +116,7 @@ class World:
 
     spaces: Spaces
     has_expert = False
+    gives_up = False  # Whether an expert who has no advice will have none for the rest of the episode.
     splits: Sequence[str] = SPLITS  # `train`, and then those that are held out.
     holds_out = "episodes"  # What those have that training lacks: "instructions", or only "episodes".
     eases_starts = False  # Whether training episodes start easier than the full task.
@@ -119,6 +132,7 @@ class World:
         # What each episode means and holds, if that is known.
         self.episode_specs: list[EpisodeSpec | None] = [None] * count
         self.rng = random.Random(0)
+        self.stages: dict[str, int] = {}  # How far a curriculum over starts has come, for each kind of goal.
 
     def seed(self, seed: int) -> None:
         """Fix the stream of episodes that later resets draw from."""
@@ -178,6 +192,19 @@ class World:
         That is `OBJECT` where an object that is asked for shows, `PLACE` where its receptacle does, and else 0.
         """
         raise ConfigError("this world's expert cannot point")
+
+    def varied(self, episode: Demonstration, rng: random.Random) -> Demonstration:
+        """Data augmentation: another demonstration that is as right as this one."""
+        return episode
+
+    def demonstrated(
+        self,
+        texts: Iterable[str] = (),
+        objects: Iterable[str] = (),
+        meanings: Iterable[str] = (),
+        gap: str = "",
+    ) -> None:
+        """A learner says what its demonstrations hold, and in `gap` what is not known of them."""
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         """In a first frame, whether the right answer is the left object (0) or the right one (1)."""

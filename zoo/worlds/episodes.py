@@ -105,9 +105,8 @@ def draw_things(
         named = "shape" if rival.shape else "color"
         return all(getattr(thing, named) != getattr(other, named) for other in found)
 
-    while len(found) < count and (
-        len(found) < 2 or any(map(unnamed, others))
-    ):  # Steps may name all there is.
+    # Steps may name all there is.
+    while len(found) < count and (len(found) < 2 or any(map(unnamed, others))):
         found.append(choose(others, unnamed, confusing, favoured))
     return found
 

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 
 from registry import ConfigError, Range, Sense, register, suggest
 from zoo._vocabulary import plain
-from zoo.worlds.episodes import draw_things
+from zoo.worlds.episodes import EpisodeSpec, draw_things
 from zoo.worlds.goals import MAX_STEPS, AnyGoal, Description, Goal, JoinFactory, Receptacle, Then, Thing, Verb
-from zoo.worlds.splits import SplitFactory, SplitRule, Wording, paraphrases
+from zoo.worlds.splits import SplitFactory, SplitRule, Wording, paraphrases, shows
 from zoo.worlds.tasks import MAX_DRAWS, Task
 
 MAX_INSTRUCTIONS = 100_000
@@ -115,6 +115,10 @@ class GrammarTask(Task):
                     others = others if rule.seen_as_distractors else [t for t in others if t not in hidden]
             self._pools_of[goal, split] = targets, others
         return self._pools_of[goal, split]
+
+    def holds_out(self, episode: EpisodeSpec) -> bool:
+        goal, things = episode.goal, [thing for thing in episode.things if thing not in self.hidden]
+        return any(shows(rule, goal, things) for rule in self._rules.values())
 
     def _can_avoid_held_out_objects(self, goal: AnyGoal, split: str) -> bool:
         if len(self._pool(goal, split)[0]) == len(self._all_things):

@@ -72,14 +72,21 @@ class Mixture(Task):
         member.progress = self.progress
         for _ in range(MAX_DRAWS):
             episode = member.draw(split, rng)
-            if split != "train" or (
-                episode.goal not in self.withheld and self.hidden.isdisjoint(episode.things)
-            ):
+            if split != "train" or self._may_train_on(episode):
                 break
+        else:
+            raise ConfigError("a task of the mixture draws no training episode that its other tasks allow")
         if not isinstance(episode, _MemberEpisode):
             episode = _MemberEpisode(*episode)
             episode.member = member
         return episode
+
+    def holds_out(self, episode: EpisodeSpec) -> bool:
+        return any(task.holds_out(episode) for task in self.members.values())
+
+    def _may_train_on(self, episode: EpisodeSpec) -> bool:
+        shows_hidden = not self.hidden.isdisjoint(episode.things)
+        return not (episode.goal in self.withheld or shows_hidden or self.holds_out(episode))
 
     def things(self, goal: AnyGoal, split: str, rng: random.Random) -> list[Thing]:
         return self._owner(goal).things(goal, split, rng)

@@ -86,10 +86,8 @@ class GymnasiumWorld(World):
             "test": (test_id or id, {**(kwargs or {}), **(test_kwargs or {})}),
         }
         same_level = self._levels["train"] == self._levels["test"]
-        self._seed_masks = {
-            "train": 0,
-            "test": (2**62 + 1) * same_level,
-        }  # Or both would play the same episodes.
+        # Or both would play the same episodes.
+        self._seed_masks = {"train": 0, "test": (2**62 + 1) * same_level}
         missions, sizes = [], []
         with _contained(0):
             for name, arguments in list(self._levels.values())[: 1 if same_level else 2]:
@@ -202,9 +200,8 @@ class GymnasiumWorld(World):
         with _contained(0), _make(*self._levels[split], self._wrappers) as env:
             for seed in given:
                 episodes.append(digest(env, seed))
-                reached = (
-                    env.unwrapped._np_random_seed
-                )  # None or -1 if the level keeps a generator of its own.
+                # None or -1 if the level keeps a generator of its own.
+                reached = env.unwrapped._np_random_seed
                 seeds.append(seed if reached in (None, -1) else reached)
             repeatable = [digest(env, seed) for seed in given[:4]] == episodes[:4]
         return _Sample(episodes, seeds, repeatable)

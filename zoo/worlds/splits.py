@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 from registry import ConfigError, Kind, Range, Sense, register
-from zoo.worlds.goals import MAX_STEPS, AnyGoal, Goal, Thing, Verb, in_order, named_pairs
+from zoo.worlds.goals import MAX_STEPS, AnyGoal, Goal, Thing, in_order, named_pairs
 
 MAX_WORDINGS = 1000  # Of one instruction.
 Wording = Mapping[str, Sequence[str]]  # A word or a phrase, and others for it.
@@ -38,6 +38,14 @@ class SplitRule:
 SplitFactory = Annotated[Callable[[], SplitRule], Kind("split")]
 
 
+def shows(rule: SplitRule, goal: AnyGoal, things: Collection[Thing]) -> bool:
+    """Whether an episode has what a rule holds out: as a possible target, or at all if the rule forbids that."""
+    if not rule.seen_as_distractors and any(rule.hides(goal, thing) for thing in things):
+        return True
+    named = [(step, words) for step in goal.leaves() for words in (step.description, step.next_to) if words]
+    return any(rule.hides(step, thing) for step, words in named for thing in filter(words.looks_like, things))
+
+
 @register("split", "verb")
 @dataclass(frozen=True, kw_only=True)
 class VerbWithObjects(SplitRule):
@@ -49,7 +57,7 @@ class VerbWithObjects(SplitRule):
         seen_as_distractors: Whether training episodes of the verb may show those objects.
     """
 
-    verb: Verb
+    verb: str
     shapes: _HeldOut
     seen_as_distractors: bool = False
 

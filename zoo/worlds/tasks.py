@@ -23,6 +23,14 @@ _REHEARSED = 300  # The goals of each split that are staged and solved as a task
 _SplitSeed = Annotated[int, Range(0, 2**32 - 1)] | None
 
 
+def check_split_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,59}", name) or name == "train" or name.endswith(SEEN):
+        raise ConfigError(
+            f"{name!r} cannot name a held-out split: use up to 60 letters, digits, _ and -, and neither "
+            f"'train' nor the ending {SEEN!r}"
+        )
+
+
 class Task:
     """Built with no arguments. Holds each split's goals, and draws the things that go with a goal.
 
@@ -55,11 +63,7 @@ class Task:
         tests = test if isinstance(test, Mapping) else {"test": test}
         self._groups = {"train": [goals for group in train if (goals := list(group))]}
         for name, goals_of_split in tests.items():
-            if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,59}", name) or name == "train" or name.endswith(SEEN):
-                raise ConfigError(
-                    f"{name!r} cannot name a held-out split: use up to 60 letters, digits, _ and -, and neither "
-                    f"'train' nor the ending {SEEN!r}"
-                )
+            check_split_name(name)
             self._groups[name] = [list(goals_of_split)]
         self.splits = tuple(self._groups)
         self._check_words()
@@ -153,6 +157,10 @@ class Task:
             if len(found) == self.objects:
                 return found
         raise ConfigError(f"the task has no object to show beside the one that {goal.text!r} names")
+
+    def holds_out(self, episode: EpisodeSpec) -> bool:
+        """Whether another task's training episode shows what this one holds out, beyond what is `hidden`."""
+        return False
 
     def receptacles_in(self, episode: EpisodeSpec) -> Sequence[str]:
         return self.receptacles

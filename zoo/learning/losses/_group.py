@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from registry import ConfigError, suggest
 from zoo.learning.losses.base import AuxiliaryLoss, Update
+from zoo.learning.optimizers import Parameters
 from zoo.worlds.base import World
 
 Labelers = Mapping[str, Callable[[World, np.ndarray], np.ndarray]]
@@ -40,10 +41,9 @@ class LossGroup:
             self._losses[name] = loss = cast(AuxiliaryLoss, self.module[name])
             loss.weight = weight
 
-    def parameters(self) -> list[nn.Parameter]:
-        """The model's, and then the losses' own, apart from any that are frozen."""
-        every = dict.fromkeys([*self._model.parameters(), *self.module.parameters()])
-        return [parameter for parameter in every if parameter.requires_grad]
+    def parameters(self) -> Parameters:
+        """The model's, and then the losses' own."""
+        return Parameters(self._model, self.module.parameters())
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[dict[str, Any]]:

@@ -108,9 +108,8 @@ class Impala(OnPolicyAlgorithm):
         )
         self.optimizer.step(sum(replay.auxiliary_losses, loss), self.rate_scale)
         terms = {"value_loss": value_loss, "entropy": entropy, **replay.auxiliary_terms}
-        return dict(
-            zip(terms, torch.stack(list(terms.values())).tolist(), strict=True)
-        )  # One copy from a GPU.
+        values = torch.stack(list(terms.values())).tolist()  # One copy from a GPU.
+        return dict(zip(terms, values, strict=True))
 
 
 def taken(log_policy: Tensor, action: Tensor) -> Tensor:

@@ -67,11 +67,8 @@ class RemoteCollector:
     Each actor works on one at a time, which bounds the lag.
     """
 
-    collect_time, collect_step, collect_episode = (
-        0.0,
-        0,
-        0,
-    )  # For the trainer's summary, which a run does not use.
+    # For the trainer's summary, which a run does not use.
+    collect_time, collect_step, collect_episode = 0.0, 0, 0
 
     def __init__(
         self, policy: AgentPolicy, arena: Arena, envs: int, unroll: int, settings: _Settings

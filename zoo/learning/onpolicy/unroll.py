@@ -21,9 +21,7 @@ class Unroll(NamedTuple):
     behaviour: Tensor  # [time, batch, actions]: the log-probabilities that the actions were drawn from
     reward: Tensor
     terminated: Tensor
-    bootstrap: (
-        Tensor  # True where a value stands in for later rewards: at a time limit, and at the unroll's end.
-    )
+    bootstrap: Tensor  # Where a value stands in for later rewards: at a time limit, and at the end.
     bootstrap_observation: Observation  # [bootstraps], in row-major order: what followed those steps
     bootstrap_state: Tensor  # [bootstraps, state_size]
     labels: Mapping[str, Tensor]  # [time, batch, ...] for each auxiliary loss that asks for some

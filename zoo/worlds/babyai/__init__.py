@@ -1,0 +1,1 @@
+"""BabyAI: the levels and the bot of the `minigrid` package."""
