@@ -154,7 +154,7 @@ def test_bench_measures_every_target(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
     monkeypatch.setattr("zoo.bench._gscan._apart", lambda function, *arguments: function(*arguments))
     pytest.importorskip("sb3_contrib")
-    assert "not reached in" in cli("bench", "--quick", "--only", "learning")
+    assert "not reached in" in cli("bench", "--quick", "--only", "grid_learning")
     cli("bench", "--quick", "--out", tmp_path / "bench.json")
     figures = json.loads((tmp_path / "bench.json").read_text())["figures"]
     assert {"grid training", "room rendering", "gSCAN update"} <= {figure["name"] for figure in figures}

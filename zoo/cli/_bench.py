@@ -14,9 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=[*_PARTS, "learning"],
+        choices=[*_PARTS, "grid_learning", "room_learning"],
         default=_PARTS,
-        help="the parts to run; 'learning' takes most of an hour, and runs only if named",
+        help="the parts to run; the last two take about an hour each, and run only if named",
     )
     parser.add_argument("--data", metavar="PATH", help="the gSCAN file to read (default: a generated one)")
     parser.add_argument("--compile", action="store_true", help="also time the update under torch.compile")
@@ -43,7 +43,8 @@ def execute(arguments: argparse.Namespace) -> None:
         "data": _gscan.data(quick, arguments.data),
         "peer": _peer.peer(quick),
         "runs": _whole_runs.runs(quick),
-        "learning": _learning.learning(quick),
+        "grid_learning": _learning.learning("grid", quick),
+        "room_learning": _learning.learning("room", quick),
         "adapters": _adapters.adapters(quick),
         **{name: getattr(_agent, name)(quick) for name in ("grid", "training", "actors", "room")},
     }
