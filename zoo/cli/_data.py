@@ -78,14 +78,12 @@ def _refuse_to_replace(files: list[Path], force: bool, inputs: list[Path]) -> No
 
 
 def _prompts(arguments: argparse.Namespace) -> int:
-    from zoo.experiments._examples import sample_of
+    from zoo.experiments._examples import chosen_splits
     from zoo.worlds.gscan.prompts import write_prompts
     from zoo.worlds.gscan.reader import File
 
     dataset = File(path=arguments.data).load()
-    usual = [name for name, split in dataset.splits.items() if len(split) and name != "train"]
-    names = map(dataset.own_name, arguments.split or usual or ["train"])
-    splits = {name: sample_of(dataset.split(name), arguments.episodes) for name in names}
+    splits = chosen_splits(dataset, arguments.split, arguments.episodes)
     print(f"wrote {write_prompts(dataset, splits, user_path(arguments.out)):,} prompts to {arguments.out}")
     return 0
 

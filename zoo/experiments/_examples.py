@@ -1,9 +1,11 @@
 """What gSCAN examples add to a history, and their scores against one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from zoo.errors import DataError
 from zoo.experiments._scores import score, score_groups
 from zoo.experiments.history import History
 from zoo.worlds.gscan._audit import digests, held_out_cases
@@ -72,3 +74,12 @@ def sample_of(split: Split, count: int | None) -> Split:
     if count is None or count >= len(split):
         return split
     return split[np.sort(np.random.default_rng(0).choice(len(split), count, replace=False))]
+
+
+def chosen_splits(dataset: Dataset, names: Sequence[str], count: int | None) -> dict[str, Split]:
+    """A sample of each split that is named. With no names, of all but `train`, unless there is no other."""
+    filled = [name for name, split in dataset.splits.items() if len(split)]
+    names = list(map(dataset.own_name, names)) or [name for name in filled if name != "train"] or filled
+    if not names:
+        raise DataError(f"{dataset.origin}: has no examples")
+    return {name: sample_of(dataset.split(name), count) for name in names}

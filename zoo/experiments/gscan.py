@@ -14,8 +14,7 @@ from torch import nn
 from registry import Count, Kind, Sense, register
 from zoo._progress import Progress
 from zoo.drawing._frames import Sample
-from zoo.errors import DataError
-from zoo.experiments._examples import example_groups, history_of, sample_of, score_examples
+from zoo.experiments._examples import chosen_splits, example_groups, history_of, sample_of, score_examples
 from zoo.experiments.base import Clip, Context, Experiment, Metrics, Selection
 from zoo.experiments.history import History
 from zoo.experiments.probes import Probe, _by_row, _recording
@@ -217,17 +216,7 @@ class GscanExperiment(Experiment):
 
     def _select(self, selection: Selection) -> tuple[Dataset, dict[str, Split]]:
         dataset = self._data(selection)
-        filled = [name for name, split in dataset.splits.items() if len(split)]
-        names = (
-            list(map(dataset.own_name, selection.splits))
-            or [name for name in filled if name != "train"]
-            or filled
-        )
-        if not names:
-            raise DataError(f"{dataset.origin}: has no examples")
-        return dataset, {
-            name: sample_of(dataset.split(name), selection.episodes or self._episodes) for name in names
-        }
+        return dataset, chosen_splits(dataset, selection.splits, selection.episodes or self._episodes)
 
     def evaluate(self, selection: Selection | None = None, *, breakdown: bool = False) -> Metrics:
         selection = selection or Selection()
