@@ -183,3 +183,5 @@ def test_each_overlay_goes_on_any_room_or_grid_config(name):
     forward, backward = config(name, *overlays).bindings(), config(name, *reversed(overlays)).bindings()
     assert forward == backward
     assert {"@guidance.none", "@fusion.concatenation", "@starts.receding"} <= set(forward.values())
+    paper = config(name, "gin/parts/paper_conditions.gin").bindings()
+    assert paper == forward | ({"world.room.layout": "'anywhere'"} if "world.room.layout" in forward else {})
