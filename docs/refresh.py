@@ -20,14 +20,16 @@ from zoo.bench._timing import Figure, footnotes, rows
 from zoo.experiments.study import Table
 from zoo.reports import tables
 from zoo.reports.formats import markdown
+from zoo.reports.quoted import quote, spell
 from zoo.reports.records import Records, read_records
-from zoo.reports.statistics import t_test
+from zoo.reports.statistics import equivalence_p, t_test
 from zoo.reports.tables import Sheet
 from zoo.worlds.tasks import SPLITS
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _GSCAN_PAPER = "Grounded Compositional Generalization with Environment Interactions"
+_MARGIN = 0.1  # Of a claim of no difference: half of the smallest effect that the paper claims.
 _PART = re.compile(r"(<!-- begin: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -76,6 +78,23 @@ def headline(*names: str) -> str:
             [config, str(found.rows[0].seeds), *(f"{found.rows[0].figures[s][0]:.1f}" for s in found.columns)]
         )
     return _plain([["Config", "Seeds", *found.columns.values()], *body])
+
+
+def leaderboard(*names: str) -> str:
+    """Our conditions, each as `study/condition`, and then in a table of their own the keys of quoted figures."""
+    ours, quoted = [], [found for name in names if (found := quote(name))]
+    for study, condition in (name.split("/") for name in names if not quote(name)):
+        found = tables.scores(_records(study), Table(conditions=[condition]))
+        columns = {split: name for split, name in found.columns.items() if split in quoted[0].figures}
+        row = found.rows[0]
+        ours.append([condition, str(row.seeds), *(spell(row.figures[split]) for split in columns)])
+    theirs = [[row.label, *(spell(row.figures.get(split)) for split in columns)] for row in quoted]
+    both = (
+        [["Ours, on generated data", "Seeds", *columns.values()], *ours],
+        [["Quoted, on the published data", *columns.values()], *theirs],
+    )
+    sources = "; ".join(dict.fromkeys(row.source for row in quoted)).replace(_GSCAN_PAPER, "the paper")
+    return "\n".join(map(_plain, both)).replace(" ± ", "±") + f"\nQuoted from: {sources}.\n"
 
 
 def _runs(name: str) -> list[dict[str, Any]]:
@@ -167,16 +186,20 @@ def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str,
     if claim["expect"] == "high":
         shown, settled, holds = "", True, sides[0][1].mean() >= 0.9
     else:
-        found = t_test(
-            *((train - test if claim["expect"] == "same gap" else test).tolist() for train, test in sides)
+        first, second = (
+            (train - test if claim["expect"] == "same gap" else test).tolist() for train, test in sides
         )
+        found = t_test(first, second)
         shown = f"t({found.degrees}) = {found.t:.2f}, p = {found.p:.2g}" if found else "no variance"
         settled = found is not None and found.p < 0.05
-        holds = settled and found.t > 0 and claim["expect"] == "higher"
+        holds = settled and found.t > 0
+        if claim["expect"] != "higher" and found:
+            p = equivalence_p(first, second, _MARGIN)
+            shown, settled, holds = f"{shown}; equivalence p = {p:.2g}", settled or p < 0.05, p < 0.05
     if any(train.mean() < claim.get("learned", 0.9) for train, _ in sides):
         return shown, "open: not learned at this budget"
     if not settled:
-        return shown, "inconclusive: no difference on few seeds"
+        return shown, "inconclusive"
     return shown, "reproduced" if holds else "not reproduced"
 
 
@@ -197,15 +220,16 @@ def room_policies() -> str:
     return _plain([["Task", *next(iter(record["solved"].values()))], *body])
 
 
-def reascan_files() -> str:
+def first_scene_files() -> str:
     body = []
-    for file, seeds in json.loads((ROOT / "results" / "reascan_files.json").read_text())["scores"].items():
-        for split, first in next(iter(seeds.values())).items():
-            found = [100 * metrics[split]["accuracy"] for metrics in seeds.values()]
-            body.append(
-                [f"`{file}`", split, f"{first['episodes']:,}", f"{np.mean(found):.2f}", f"{min(found):.2f}"]
-            )
-    return _plain([["File", "Split", "Examples", "Mean", "Worst seed"], *body])
+    for file, seeds in json.loads((ROOT / "results" / "first_scene_files.json").read_text())[
+        "scores"
+    ].items():
+        sizes = [split["episodes"] for split in next(iter(seeds.values())).values()]
+        found = 100 * np.array([[split["accuracy"] for split in run.values()] for run in seeds.values()])
+        figures = (f"{np.average(found.mean(0), weights=sizes):.2f}", f"{found.min():.2f}")
+        body.append([f"`{file}`", f"{sum(sizes):,}", str(len(seeds)), *figures])
+    return _plain([["File", "Examples", "Seeds", "Mean", "Worst split of any seed"], *body])
 
 
 def components() -> str:
@@ -273,6 +297,7 @@ _MAKERS = {
         scores,
         method,
         headline,
+        leaderboard,
         claims,
         worth_of_help,
         modular,
@@ -281,7 +306,7 @@ _MAKERS = {
         identity_probe,
         bench,
         room_policies,
-        reascan_files,
+        first_scene_files,
         components,
         api,
         pretrained,

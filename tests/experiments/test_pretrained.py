@@ -12,16 +12,20 @@ from zoo.experiments.folder import RunFolder
 from zoo.experiments.history import History
 from zoo.experiments.settings import differences
 
+SMALL_DATA = {
+    **dict.fromkeys(
+        ["reascan", "reascan_first_scene"], ("data.reascan.scale = 0.1", "data.reascan.worlds = 2")
+    ),
+    **dict.fromkeys(["gscan_unaided", "gscan_first_scene"], ("data.generated.resampling = 1",)),
+}
+
 
 @pytest.mark.parametrize("name", pretrained_names())
 def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
     record = results(FOLDER / name)
     stored = RunFolder(FOLDER / name).stored_config()
     assert differences(stored, config(f"gin/{name}.gin", f"run.seed = {record['seed']}")) == []
-    small = {
-        "reascan": ["data.reascan.scale = 0.1", "data.reascan.worlds = 2"],
-        "gscan_unaided": ["data.generated.resampling = 1"],
-    }.get(name, [])
+    small = SMALL_DATA.get(name, [])
     run = zoo.load(f"pretrained:{name}", bindings=small)
     if small:
         run.history = History()  # Working the real one out would generate the whole data set.
@@ -32,7 +36,7 @@ def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
 
 
 def test_they_are_few_megabytes_together(cli):
-    assert len(cli("list", "pretrained").splitlines()) == 9
+    assert len(cli("list", "pretrained").splitlines()) == 11
     assert sum(file.stat().st_size for file in FOLDER.glob("*/*")) < 8e6
 
 

@@ -116,11 +116,13 @@ def test_whatever_the_manual_and_the_examples_import_is_on_the_api_page():
         ("higher", [0.1, 0.6], "inconclusive"),
         ("same", [0.8, 0.82], "not reproduced"),
         ("same", [0.4, 0.9], "inconclusive"),
+        ("same", [0.51, 0.53], "reproduced"),
+        ("same", [0.44, 0.6], "inconclusive"),
         ("same gap", [0.2, 0.22], "not reproduced"),
         ("higher", [0.8], "open"),
     ],
 )
-def test_only_a_significant_difference_settles_a_comparison(expect, first, verdict):
+def test_only_a_significant_difference_or_equivalence_settles_a_comparison(expect, first, verdict):
     sides = [[np.ones(len(test)), np.array(test)] for test in (first, [0.5, 0.52])]
     assert REFRESH["_verdict"]({"expect": expect}, sides)[1].partition(":")[0] == verdict
 

@@ -48,7 +48,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         "--data", metavar="PATH", help="a gSCAN file, folder or archive, in place of generated data"
     )
     parser.add_argument(
-        "--steps", type=count, metavar="N", help="the budget: updates, or frames for an agent"
+        "--steps", type=count, metavar="N", help="the budget: updates, frames for RL, or episodes for cloning"
     )
 
 

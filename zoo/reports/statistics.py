@@ -43,3 +43,11 @@ def t_test(first: Sequence[float], second: Sequence[float]) -> TTest | None:
         warnings.simplefilter("ignore", RuntimeWarning)  # scipy warns when one side is constant.
         result = stats.ttest_ind(first, second)
     return TTest(float(result.statistic), int(result.df), float(result.pvalue))
+
+
+def equivalence_p(first: Sequence[float], second: Sequence[float], margin: float) -> float | None:
+    """Two one-sided t-tests (TOST). A small value says that the means differ by less than the margin."""
+    above, below = (t_test(np.add(first, shift).tolist(), second) for shift in (margin, -margin))
+    if above is None or below is None:
+        return None
+    return float(max(stats.t.sf(above.t, above.degrees), stats.t.cdf(below.t, below.degrees)))
