@@ -22,7 +22,7 @@ SPELLINGS = tuple(tokens for length in range(3) for tokens in itertools.product(
 _LEAST_ATTENTION = 1e-30  # Keeps its logarithm finite.
 
 
-class Scene(NamedTuple):
+class FirstScene(NamedTuple):
     """All that the model is given."""
 
     words: Tensor  # [batch, words]
@@ -87,7 +87,7 @@ class FirstSceneModel(nn.Module):
         self.register_buffer("spellings", torch.tensor(spellings), persistent=False)
         self.register_buffer("fillers", torch.tensor([-1, *FILLERS]), persistent=False)
 
-    def forward(self, scene: Scene, answer: Answer) -> tuple[Tensor, Tensor]:
+    def forward(self, scene: FirstScene, answer: Answer) -> tuple[Tensor, Tensor]:
         """`[batch]` twice: the losses of the manner, and of all else."""
         grounded, places = self._ground(scene)
         # Nothing says which object is the target, but it is the one that the answer leads to.
@@ -110,7 +110,7 @@ class FirstSceneModel(nn.Module):
         manner = (spelt * (answer.manner >= 0)).sum((1, 2))
         return -manner, walking - joint.logsumexp(1) - _of(endings.flatten(1), ending)
 
-    def write(self, scene: Scene) -> tuple[Tensor, Grounded]:
+    def write(self, scene: FirstScene) -> tuple[Tensor, Grounded]:
         """`[batch, time]` of tokens, with gaps of -1."""
         grounded, places = self._ground(scene)
         target, symbols = grounded.objects.argmax(1), self.manner(scene.words).argmax(-1)
@@ -137,7 +137,7 @@ class FirstSceneModel(nn.Module):
         said += [move(torch.zeros_like(verb), verb, count > number) for number in range(int(count.max()))]
         return torch.cat(said, dim=1), grounded
 
-    def _ground(self, scene: Scene) -> tuple[Grounded, Tensor]:
+    def _ground(self, scene: FirstScene) -> tuple[Grounded, Tensor]:
         """Also returns each object's place, from where the agent starts."""
         grounded = _ground(self.grounding, scene.words, scene.attributes, scene.present, scene.objects)
         row, column, heading = scene.agent.long().unbind(1)
@@ -147,7 +147,7 @@ class FirstSceneModel(nn.Module):
     def _decide(self, keywords: Tensor, left: Tensor, first: Tensor) -> tuple[Tensor, ...]:
         return _predict(self.direction, keywords, torch.view_as_real(left), first[:, None].float())
 
-    def _endings(self, scene: Scene, target: Tensor, heading: Tensor) -> Tensor:
+    def _endings(self, scene: FirstScene, target: Tensor, heading: Tensor) -> Tensor:
         """`[batch, verbs, counts]`: the log-probability that the answer ends by saying a verb so many times.
 
         All ways to say none are counted under `walk`.
@@ -167,7 +167,7 @@ class FirstSceneModel(nn.Module):
         return torch.cat([walks, shoves.masked_fill(counts == 0, MASKED)], dim=1)
 
 
-def _cells(scene: Scene) -> Tensor:
+def _cells(scene: FirstScene) -> Tensor:
     return torch.complex(scene.objects[..., COLUMN].float(), scene.objects[..., ROW].float())
 
 

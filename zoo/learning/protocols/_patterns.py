@@ -17,13 +17,13 @@ _Readings = Mapping[
 ]  # Each pattern that fits around every move, and the turns it leaves.
 
 
-class Answers(NamedTuple):
+class AnswerTable(NamedTuple):
     table: Sequence[np.ndarray]  # The fields of `Answer`, with a row for each distinct case.
     case: np.ndarray  # [examples]
     manner: np.ndarray  # [examples]: a number for each pattern
 
 
-def read_answers(dataset: Dataset, split: Split, slots: int, most_times: int) -> Answers:
+def read_answers(dataset: Dataset, split: Split, slots: int, most_times: int) -> AnswerTable:
     def refuse(example: int, problem: str) -> DataError:
         return DataError(f"{dataset.origin}: split 'train', example {example}: target_commands {problem}")
 
@@ -64,7 +64,7 @@ def read_answers(dataset: Dataset, split: Split, slots: int, most_times: int) ->
         rows.append((tokens, starts, [*map(SPELLINGS.index, turns), -1], *ending, symbols))
     columns = dict(zip(Answer._fields, zip(*rows, strict=True), strict=True))
     ragged = ("tokens", "starts", "turns")
-    return Answers(
+    return AnswerTable(
         [pad(found, -1) if name in ragged else np.array(found) for name, found in columns.items()],
         case,
         manner,

@@ -17,7 +17,7 @@ from zoo.learning.samplers import Draw
 from zoo.learning.supervised import TrainingSet
 from zoo.models._gradients import fits_kernels
 from zoo.models._interfaces import having
-from zoo.models.first_scene import Answer, Scene
+from zoo.models.first_scene import Answer, FirstScene
 from zoo.models.seq2seq import END, PADDING, START, Decoding, Seq2seq
 from zoo.worlds.gscan.dataset import Dataset, Split, pad
 from zoo.worlds.gscan.lexicon import Encoder, Lexicon
@@ -56,9 +56,9 @@ class Sequence(Protocol):
         else:
             having(self.model, "the model of the Sequence protocol", "encode")
 
-    def _first_scene(self, dataset: Dataset, split: Split, encoder: Encoder) -> Scene:
+    def _first_scene(self, dataset: Dataset, split: Split, encoder: Encoder) -> FirstScene:
         words, attributes, present = self.scene(encoder, split.phrase, split.objects)
-        return Scene(
+        return FirstScene(
             words,
             attributes,
             present,
