@@ -232,6 +232,18 @@ def first_scene_files() -> str:
     return _plain([["File", "Examples", "Seeds", "Mean", "Worst split of any seed"], *body])
 
 
+def babyai() -> str:
+    """A row for each level, from conditions that are named `LEVEL_DEMONSTRATIONS`."""
+    rows: dict[str, dict[str, str]] = {}
+    for condition in _records("babyai").study.conditions:
+        level, count, *plain = condition.split("_")
+        test = _train_and_test(f"babyai/{condition}")[1]
+        column = f"{int(count):,}" + ", not augmented" * bool(plain)
+        rows.setdefault(level, {})[column] = ", ".join(f"{100 * score:.1f}" for score in test) or "not run"
+    header = ["Level", *next(iter(rows.values()))]
+    return _plain([header, *([level, *cells.values()] for level, cells in rows.items())])
+
+
 def components() -> str:
     catalog.load()
     lines = []
@@ -307,6 +319,7 @@ _MAKERS = {
         bench,
         room_policies,
         first_scene_files,
+        babyai,
         components,
         api,
         pretrained,
