@@ -221,10 +221,9 @@ def room_policies() -> str:
 
 
 def first_scene_files() -> str:
+    record = json.loads((ROOT / "results" / "first_scene_files.json").read_text())
     body = []
-    for file, seeds in json.loads((ROOT / "results" / "first_scene_files.json").read_text())[
-        "scores"
-    ].items():
+    for file, seeds in record["scores"].items():
         sizes = [split["episodes"] for split in next(iter(seeds.values())).values()]
         found = 100 * np.array([[split["accuracy"] for split in run.values()] for run in seeds.values()])
         figures = (f"{np.average(found.mean(0), weights=sizes):.2f}", f"{found.min():.2f}")
