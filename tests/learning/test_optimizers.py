@@ -66,3 +66,16 @@ def test_muon_only_normalizes_the_parts_that_it_is_told_to_and_decays_all():
     assert whitened[1, 1] > 0.6
     with pytest.raises(ConfigError, match="no part 'langage'"):
         Muon(Parameters(model), normalized=["langage"])
+
+
+def test_muon_slows_the_steps_and_the_decay_of_a_part_by_its_factor():
+    model = nn.ModuleDict({name: nn.Linear(2, 2, bias=False) for name in ("language", "vision")})
+    for part in model.values():
+        nn.init.eye_(part.weight)
+    optimizer = Muon(Parameters(model), weight_decay=0.5, rate_factors={"vision": 0.25})
+    optimizer.step(sum(part.weight.sum() for part in model.values()))
+    full, slowed = (part.weight - torch.eye(2) for part in model.values())
+    assert full.abs().min() > 0.005
+    torch.testing.assert_close(slowed, full / 4)
+    with pytest.raises(ConfigError, match="rate_factors: the model has no part 'visoin'"):
+        Muon(Parameters(model), rate_factors={"visoin": 0.5})

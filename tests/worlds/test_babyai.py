@@ -52,6 +52,18 @@ def test_it_is_minigrids_own_level(view):
     assert outcome.success[0]
 
 
+def test_it_is_minigrids_own_bot():
+    from minigrid.utils.baby_ai_bot import BabyAIBot
+
+    world = begun(level="BossLevel")
+    stock, over = BabyAIBot(world._envs[0]), False
+    while not over:
+        assert (action := world.expert_actions(world.rows))[0] == stock.replan()
+        assert np.array_equal(world._experts[0]._bot.vis_mask, stock.vis_mask)
+        over = world.step(world.rows, action).terminated[0]
+    assert world._envs[0].step_count > 20
+
+
 def test_the_bot_advises_on_another_policys_states():
     world, rng = BabyAIWorld(12, level="PickupLoc"), np.random.default_rng(0)
 

@@ -1,7 +1,8 @@
 """Ways to join what is seen with what is asked."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import torch
@@ -31,7 +32,7 @@ class Fusion(nn.Module):
 FusionFactory = Annotated[Callable[[tuple[int, int, int], int], Fusion], Kind("fusion")]
 
 
-def _projection(inputs: int, size: int) -> nn.Module:
+def _projection(inputs: int, size: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, size), nn.LayerNorm(size), nn.ReLU())
 
 
@@ -65,7 +66,9 @@ class Concatenation(Fusion):
     """Section 2: the flattened map beside the instruction.
 
     Args:
-        size: Adds a layer of this size after them.
+        size: Adds a layer of this size after them, or one for each of several sizes.
+        normalize: Whether the instruction's features are first given a mean of 0 and a variance of 1. From small
+            embeddings they are otherwise too faint for reward to teach the first words.
     """
 
     def __init__(
@@ -73,14 +76,18 @@ class Concatenation(Fusion):
         shape: tuple[int, int, int],
         language: int,
         *,
-        size: Annotated[Count | None, Sense("extra layer")] = None,
+        size: Annotated[Count | Sequence[Count] | None, Sense("extra layer")] = None,
+        normalize: bool = False,
     ) -> None:
         super().__init__()
-        self.size = size or math.prod(shape) + language
-        self.output = _projection(math.prod(shape) + language, size) if size else nn.Identity()
+        sizes = [math.prod(shape) + language, *([size] if isinstance(size, int) else size or ())]
+        self.size = sizes[-1]
+        self.norm = nn.LayerNorm(language, elementwise_affine=False) if normalize else nn.Identity()
+        layers = itertools.starmap(_projection, itertools.pairwise(sizes))
+        self.output = nn.Sequential(*itertools.chain(*layers))
 
     def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
-        return self.output(torch.cat([image_features.flatten(1), language_features], dim=1))
+        return self.output(torch.cat([image_features.flatten(1), self.norm(language_features)], dim=1))
 
 
 class _Modulation(Fusion):

@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from registry import ConfigError, Count, Kind, Sense, register
 from zoo.components._frames import as_bytes, levels
+from zoo.components.fusion import _basis
 from zoo.components.shared_rows import SharedRows
 
 _TYPICAL_PIXEL, _PIXEL_SPREAD = 110, 50  # Roughly those of the room's frames.
+_CELLS_A_UNIT = 3  # Brings a place to about the size of the features.
 
 
 class Vision(nn.Module):
@@ -200,12 +202,58 @@ class TileVision(Vision):
     def forward(self, image: Tensor) -> Tensor:
         if image.dim() == 3:
             return self.shared_rows(image).dense()
+        return self.layers(self._patches(image))
+
+    def _patches(self, image: Tensor) -> Tensor:
+        """`[batch, rows, columns, a tile's pixels]`, from 0 to 1."""
         patches = image.unflatten(1, (-1, self.side)).unflatten(3, (-1, self.side)).transpose(2, 3).flatten(3)
-        return self.layers(levels(patches) / 255)
+        return levels(patches) / 255
 
     def shared_rows(self, tiles: Tensor) -> SharedRows:
         """The fast path: each tile of the atlas once, with `[batch, rows, columns]` of which is where."""
         return SharedRows(self.layers(self.atlas), tiles.long())
+
+
+@register("vision", "pooled_tiles")
+class PooledTileVision(TileVision):
+    """Tile features of one size, summed over the frame as they are and times their row and column.
+
+    What a thing is and where it is are then learned once, not cell by cell. Tiles that are alike count as one, at
+    their mean place, so that walls do not drown the objects.
+    """
+
+    basis: Tensor
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        atlas: np.ndarray | None = None,
+        *,
+        channels: Annotated[Sequence[Count], Sense("dense layers")] = (64, 64),
+        side: Count = 8,
+    ) -> None:
+        super().__init__(height, width, atlas, channels=channels, side=side)
+        basis = _basis(*self.shape[:2])
+        basis[1:] /= _CELLS_A_UNIT
+        self.register_buffer("basis", basis, persistent=False)
+        self.shape = (1, 1, len(basis) * channels[-1])
+        self.takes_tiles = atlas is not None and type(self).forward is PooledTileVision.forward
+
+    def forward(self, image: Tensor) -> Tensor:
+        if image.dim() == 3:
+            assert self.atlas is not None
+            tiles = image.flatten(1)[:, None].long().expand(-1, len(self.basis), -1)
+            patches, sums = self.atlas, self.basis.new_zeros(*tiles.shape[:2], len(self.atlas))
+            sums.scatter_add_(2, tiles, self.basis.expand_as(tiles))
+            weights = sums / sums[:, :1].clamp(min=1)
+        else:
+            patches = self._patches(image).flatten(1, 2)
+            alike = torch.cdist(patches.detach(), patches.detach(), p=1) == 0
+            weights = self.basis / alike.sum(1, keepdim=True)
+        features = self.layers(patches)
+        features = features * (features.square().mean(-1, keepdim=True) + 1e-4).rsqrt()
+        return (weights @ features).flatten(1)[:, None, None]
 
 
 @register("vision", "symbols")

@@ -21,6 +21,7 @@ from zoo.config._statements import (
     Import,
     Macro,
     Source,
+    Statement,
     display_name,
     is_bundled,
     read,
@@ -53,7 +54,7 @@ def load_config(sources: Iterable[Source], root: str = "run") -> Config:
     walk = Walk(swaps.table, strict=True)
     tree = walk.tree(entry)
     detached = _detached(walk)
-    _refuse_unused(walk, written, walk.used | swaps.ever_used)
+    _refuse_unused(walk, written, walk.used | swaps.ever_used, per_source)
     _refuse_lost(walk, written, swaps, overlays)
     swaps.require_none_standing(walk)
 
@@ -112,9 +113,17 @@ def _detached(walk: Walk) -> tuple[Part, ...]:
     return tuple(parts)
 
 
-def _refuse_unused(walk: Walk, written: list[Binding], used: set[Binding]) -> None:
-    """A line that ends in `# if used` is excused, provided that its file does more than set up the run."""
+def _refuse_unused(
+    walk: Walk, written: list[Binding], used: set[Binding], sources: list[list[Statement]]
+) -> None:
+    """A line that ends in `# if used` is excused, provided that its file does more than set up the run.
+
+    A bundled file counts as one with those that it includes.
+    """
     effective = {binding.file for binding in used if not binding.selector.startswith("settings.")}
+    for *statements, end in sources:
+        if isinstance(end, End) and is_bundled(end.file) and end.file in effective:
+            effective |= {item.file for item in statements if isinstance(item, End)}
     for binding in written:
         excused = binding.optional and binding.file in effective
         if binding not in used and walk.table.get(binding.key) is binding and not excused:

@@ -1,6 +1,5 @@
 """Reads gin text into bindings that remember where they were written."""
 
-import codecs
 import functools
 import importlib
 import importlib.machinery
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import charset_normalizer
 from gin import config_parser
 
 from registry import ConfigError, suggest
@@ -224,12 +224,10 @@ def normal_form(text: str) -> str:
 def _read(path: Path) -> str:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB for a gin file")
-    raw = path.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    found = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if found is None:
+        raise ConfigError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _Parser(config_parser.ConfigParser):

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Annotated, Any
 
 import torch
@@ -151,6 +152,7 @@ class _Orthogonal(torch.optim.Optimizer):
     """Torch's own Muon refuses kernels and vectors, and works in bfloat16, which most CPUs emulate slowly."""
 
     normalized: frozenset[Tensor] = frozenset()
+    factors: Mapping[Tensor, float] = MappingProxyType({})  # On the learning rate.
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -168,10 +170,11 @@ class _Orthogonal(torch.optim.Optimizer):
             update = (
                 matrix / (matrix.norm() + 1e-7) if parameter in self.normalized else _orthogonalized(matrix)
             )
+            rate = group["lr"] * self.factors.get(parameter, 1.0)
             if decay := group.get("weight_decay"):  # A checkpoint from 0.1 has none.
-                parameter.mul_(1 - group["lr"] * decay)
+                parameter.mul_(1 - rate * decay)
             rows, columns = update.shape
-            parameter.sub_(update.reshape_as(parameter), alpha=group["lr"] * max(1, rows / columns) ** 0.5)
+            parameter.sub_(update.reshape_as(parameter), alpha=rate * max(1, rows / columns) ** 0.5)
 
 
 _A, _B, _C = 3.4445, -4.775, 2.0315
@@ -204,6 +207,8 @@ class Muon(Optimizer):
         weight_decay: Each update shrinks the weights by this times the learning rate.
         normalized: Parts of the model, such as `'language'`, whose updates are only divided by their norm. In a
             language encoder, orthogonal updates memorize whole sentences as fast as they learn words.
+        rate_factors: A factor on the learning rate of some parts, as in `{'vision': 0.1}`. From reward alone, an
+            encoder at the full rate merges the names or shapes that the agent has not yet told apart, for good.
     """
 
     def __init__(
@@ -214,6 +219,7 @@ class Muon(Optimizer):
         momentum: Fraction = 0.9,
         weight_decay: Annotated[NonNegative, Sense("orthogonal update")] = 0.0,
         normalized: Sequence[str] = (),
+        rate_factors: Mapping[str, Positive] | None = None,
         decay: Fraction = 1.0,
         decay_every: Count = 100,
         clip_norm: Positive | None = 1.0,
@@ -221,12 +227,17 @@ class Muon(Optimizer):
         inner = _Orthogonal(
             parameters, {"lr": learning_rate, "momentum": momentum, "weight_decay": weight_decay}
         )
-        parts = dict(parameters.model.named_modules()) if isinstance(parameters, Parameters) else {}
-        if unknown := [name for name in normalized if name not in parts]:
-            raise ConfigError(
-                f"optimizer.muon.normalized: the model has no part {unknown[0]!r}{suggest(unknown[0], parts)}"
-            )
-        inner.normalized = frozenset(
-            parameter for name in normalized for parameter in parts[name].parameters()
-        )
+        inner.normalized = frozenset(p for name in normalized for p in _part(parameters, name, "normalized"))
+        inner.factors = {
+            parameter: factor
+            for name, factor in (rate_factors or {}).items()
+            for parameter in _part(parameters, name, "rate_factors")
+        }
         super().__init__(inner, decay, decay_every, clip_norm)
+
+
+def _part(parameters: _Parameters, name: str, setting: str) -> Iterable[nn.Parameter]:
+    parts = dict(parameters.model.named_modules()) if isinstance(parameters, Parameters) else {}
+    if name not in parts:
+        raise ConfigError(f"optimizer.muon.{setting}: the model has no part {name!r}{suggest(name, parts)}")
+    return parts[name].parameters()

@@ -151,7 +151,7 @@ class BabyAIWorld(World):
     def advice(self, rows: np.ndarray) -> np.ndarray:
         advice = np.ones((len(rows), len(ACTIONS)), dtype=bool)
         for i, row in enumerate(rows.tolist()):
-            if (action := self._experts[row].action()) is not None:
+            if (action := self._experts[row].action(self._symbols[row])) is not None:
                 advice[i] = np.arange(len(ACTIONS)) == action
         return advice
 
@@ -176,7 +176,7 @@ class _Expert:
         self._step = -2
         self._action: int | None = None
 
-    def action(self) -> int | None:
+    def action(self, frame: np.ndarray) -> int | None:
         """None once the bot has lost its way, as it does when a box that it needs has been opened."""
         now = self._env.step_count
         if now == self._step or (self._bot and self._action is None):
@@ -184,7 +184,7 @@ class _Expert:
         follows = now == self._step + 1
         try:
             self._bot = self._bot if follows else _bot_class()(self._env)
-            self._bot.bfs_counter = 0
+            self._bot.bfs_counter, self._bot.frame = 0, frame
             self._action = int(self._bot.replan(self.taken if follows else None))
         except Exception:  # It gives up by failing assertions, among other ways.
             self._action = None
@@ -197,6 +197,17 @@ def _bot_class() -> type:
     from minigrid.utils.baby_ai_bot import BabyAIBot
 
     class Bot(BabyAIBot):
+        frame: np.ndarray
+
+        def _process_obs(self) -> None:
+            """Note which cells have been seen. The stock bot works the view out again, in a quarter of its time."""
+            env = self.mission.unwrapped
+            across, down = np.nonzero(self.frame[..., 0])
+            ahead, right = _VIEW - 1 - down[:, None], across[:, None] - _VIEW // 2
+            cells = env.agent_pos + ahead * env.dir_vec + right * env.right_vec
+            inside = ((cells >= 0) & (cells < self.vis_mask.shape)).all(1)
+            self.vis_mask[tuple(cells[inside].T)] = True
+
         def _breadth_first_search(self, *arguments: Any, **options: Any) -> Any:
             if self.bfs_counter > _SEARCHES:
                 raise TimeoutError
