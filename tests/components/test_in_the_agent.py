@@ -50,9 +50,9 @@ def scene(built, count=6):
     return world, built.model.perceive(world, world.rows, np.zeros(count), np.zeros(count, dtype=bool))
 
 
-@pytest.mark.parametrize("fusion", plain_members("fusion"))
-def test_the_atlas_path_is_the_same_as_running_on_pixels(fusion):
-    built = experiment("gin/grid_put_fixed.gin", f"agent.situated.fusion = @{fusion}")
+@pytest.mark.parametrize("part", [*plain_members("fusion"), "vision.pooled_tiles"])
+def test_the_atlas_path_is_the_same_as_running_on_pixels(part):
+    built = experiment("gin/grid_put_fixed.gin", f"agent.situated.{part.partition('.')[0]} = @{part}")
     agent, (world, tiled), found = built.model.eval(), scene(built), []
     for percept in (tiled, tiled._replace(image=torch.from_numpy(world.images(world.rows)))):
         logits = agent.step(percept, agent.initial_state(6)).logits

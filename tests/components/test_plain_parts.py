@@ -12,13 +12,13 @@ from torch import nn
 import registry
 from support import plain_members
 from zoo.components.command import CommandModule
-from zoo.components.fusion import FiLM
+from zoo.components.fusion import Concatenation, FiLM
 from zoo.components.grounding import GroundingModule
 from zoo.components.language import WordLSTM
 from zoo.components.memory import TransformerMemory
 from zoo.components.prediction import PredictionModule
 from zoo.components.regularizers import ERL, EntReg, Identity
-from zoo.components.vision import TileVision
+from zoo.components.vision import PooledTileVision, TileVision
 from zoo.errors import ConfigError
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.protocols.sequence import Sequence
@@ -58,6 +58,25 @@ def test_padding_adds_no_meaning_and_an_empty_instruction_is_finite(selector):
     assert short.isfinite().all()
     scale = 2 / 3 if selector == "language.bag" else 1  # It divides by the root of the padded length.
     torch.testing.assert_close(long[:2], scale * short[:2])
+
+
+def test_pooled_tiles_give_what_and_where_with_alike_tiles_as_one():
+    vision, frames = PooledTileVision(5, 5, side=1), torch.zeros(3, 5, 5, 3, dtype=torch.uint8)
+    frames[0, 2, 2] = frames[1, 0, 3] = frames[2, 0, 2] = frames[2, 0, 4] = 200
+    centred, moved, pair = vision(frames).view(3, 3, -1)
+    what = centred[0]
+    assert what.square().mean().item() == pytest.approx(1, abs=0.01)
+    torch.testing.assert_close(centred, torch.stack([what, 0 * what, 0 * what]))
+    torch.testing.assert_close(moved, torch.stack([what, -2 / 3 * what, what / 3]))
+    torch.testing.assert_close(pair, moved)
+
+
+def test_concatenation_can_make_a_faint_instruction_as_loud_as_any():
+    image, words = torch.randn(2, 1, 1, 3), torch.randn(2, 8)
+    for normalize in (True, False):
+        fusion = Concatenation((1, 1, 3), 8, size=(6, 4), normalize=normalize)
+        assert fusion(image, words).shape == (2, fusion.size) == (2, 4)
+        assert torch.allclose(fusion(image, words), fusion(image, words / 5), atol=1e-2) == normalize
 
 
 def test_a_transformer_memory_sees_its_window_and_no_further():

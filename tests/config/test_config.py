@@ -59,6 +59,20 @@ def test_a_mistake_is_reported_with_its_line(tmp_path, line, hint):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_string_keeps_its_letters_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "a.gin").write_text("include 'gin/gscan.gin'\nrun.freeze = ['Größe — é']", encoding)
+    assert config(tmp_path / "a.gin").root.settings["freeze"] == ["Größe — é"]
+
+
+def test_a_bundled_overlay_may_include_one_that_has_nothing_to_do(tmp_path):
+    assert config("gin/babyai.gin", "gin/parts/modular.gin").find("fusion").name == "fusion.modular"
+    (tmp_path / "a.gin").write_text("include 'gin/parts/named_pointing.gin'\nmemory.lstm.size = 8")
+    for overlay in ("gin/parts/named_pointing.gin", tmp_path / "a.gin"):
+        with pytest.raises(ConfigError, match="has no effect"):
+            config("gin/babyai.gin", overlay)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_files_read_alike_however_they_were_saved(tmp_path, encoding, newline):
     (folder := tmp_path / "mes données").mkdir()

@@ -58,7 +58,8 @@ def test_it_is_minigrids_own_bot():
     world = begun(level="BossLevel")
     stock, over = BabyAIBot(world._envs[0]), False
     while not over:
-        assert (action := world.expert_actions(world.rows))[0] == stock.replan()
+        action = world.expert_actions(world.rows)
+        assert action[0] == stock.replan()
         assert np.array_equal(world._experts[0]._bot.vis_mask, stock.vis_mask)
         over = world.step(world.rows, action).terminated[0]
     assert world._envs[0].step_count > 20

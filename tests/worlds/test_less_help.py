@@ -9,14 +9,16 @@ import pytest
 
 import zoo
 from support import QUICK_AGENT, SMALL_BATCH, config, experiment, results
+from zoo.bench._learning import _Tally
 from zoo.config import bundled_configs
 from zoo.errors import ConfigError
-from zoo.worlds._solving import solved
+from zoo.experiments.study import load_study
+from zoo.worlds._solving import random_success, solved
 from zoo.worlds.base import OBJECT
 from zoo.worlds.grid import _kernels
 from zoo.worlds.grid.world import GridWorld
 from zoo.worlds.room.world import RoomWorld
-from zoo.worlds.starts import RecedingStarts, Starts
+from zoo.worlds.starts import FullStarts, RecedingStarts, Starts
 from zoo.worlds.tasks import Collect, ColorShape, Lift, Negation, Put, PutFew
 
 AGENTS = [
@@ -184,4 +186,27 @@ def test_each_overlay_goes_on_any_room_or_grid_config(name):
     assert forward == backward
     assert {"@guidance.none", "@fusion.concatenation", "@starts.receding"} <= set(forward.values())
     paper = config(name, "gin/parts/paper_conditions.gin").bindings()
-    assert paper == forward | ({"world.room.layout": "'anywhere'"} if "world.room.layout" in forward else {})
+    assert {"@guidance.none", "@fusion.concatenation", "@learner.vtrace"} <= set(paper.values())
+    assert paper.get("world.room.layout", "'anywhere'") == "'anywhere'"
+    assert not {"@vision.tiles", "@starts.full"} & set(paper.values()) or "collect" in name
+
+
+def test_the_conditions_that_the_papers_claims_compare_differ_in_nothing_else():
+    study = load_study(["gin/studies/paper_conditions.gin"])
+    differences = []
+    for *pair, _, _ in study.tests:
+        first, second = (study.config(name).bindings() for name in pair)
+        differences.append({name for name in first | second if first.get(name) != second.get(name)})
+    assert [names - {"run.quoted"} for names in differences] == [
+        {"world.grid.view"},
+        {"world.grid.window", "world.grid.tile"},
+        {"world.grid.visible_agent"},
+        {"task.collect.language"},
+    ]
+
+
+def test_the_bench_counts_only_episodes_of_the_full_task():
+    for starts, counted in ((RecedingStarts, False), (FullStarts, True)):
+        tally = _Tally()
+        random_success(tally.world(functools.partial(GridWorld, starts=starts), 20, "train"))
+        assert (len(tally.latest), len(tally.full)) == (20, 20 * counted)

@@ -224,7 +224,9 @@ def normal_form(text: str) -> str:
 def _read(path: Path) -> str:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB for a gin file")
-    found = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    found = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+    ).best()
     if found is None:
         raise ConfigError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252")
     return str(found).replace("\r\n", "\n").replace("\r", "\n")
