@@ -23,6 +23,10 @@ os.environ |= {
 }
 torch.set_num_threads(1)
 gc.set_threshold(50_000)
+if (
+    not torch.cuda.is_available()
+):  # Torch would keep a stack trace of each seeding, for a GPU that never comes.
+    torch.cuda.manual_seed_all = torch.xpu.manual_seed_all = lambda seed: None
 os.fsync = lambda file: None  # No test cuts the power.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -57,7 +61,11 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    os.environ["ZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """The workers share it, so that each data set is generated once."""
+    folder = tmp_path_factory.getbasetemp()
+    os.environ["ZOO_CACHE"] = str(
+        (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache"
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +89,7 @@ def _few_sampled_episodes(request, monkeypatch):
     if request.path.stem not in ("test_own_tasks", "test_splits", "test_held_out"):
         monkeypatch.setattr("zoo.worlds.task_world._SAMPLED", 30)
         monkeypatch.setattr("zoo.worlds.tasks._REHEARSED", 10)
+        monkeypatch.setattr("zoo.experiments._evaluator._RANDOM_EPISODES", 4)
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def rates(*works: Callable[[], int], budget: float) -> list[float]:
     """Each work's median rate. A call returns how much it did. They take turns, after one call to warm up."""
-    rounds = 5
+    rounds = 5 if budget >= 1 else 1  # Under a second, it only shows that they run.
     found: list[list[float]] = [[] for _ in works]
     for work in works:
         work()

@@ -81,6 +81,8 @@ class Swaps:
     def settle(self) -> None:
         """Carry settings across the swaps that the bindings since the last call have made."""
         new, self._new = self._new, []
+        if not new and self._tree is not None:
+            return
         with contextlib.suppress(ConfigError):  # A later line may mend it. If not, the final walk reports it.
             self._walk()
             for binding in new:
