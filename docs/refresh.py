@@ -130,8 +130,10 @@ def _modular_rows(table: str) -> dict[str, list[str]]:
     return json.loads((ROOT / "docs" / "modular.json").read_text())[table]
 
 
-def _each_seed(name: str) -> str:
-    train, test = (100 * scores for scores in _train_and_test(name))
+def _each_seed(name: str, held_out: str = "test") -> str:
+    train, test = (
+        100 * np.array(tables.values(_runs(name), split, "accuracy")) for split in ("train", held_out)
+    )
     seeds = ", ".join(f"{score:.0f}" for score in test)
     return f"{train.mean():.1f} / **{test.mean():.1f}** ({seeds})" if seeds else "not run"
 
@@ -243,6 +245,33 @@ def babyai() -> str:
     return _plain([header, *([level, *cells.values()] for level, cells in rows.items())])
 
 
+def babyai_reward() -> str:
+    def episodes(run: dict[str, Any]) -> float:
+        frames, lengths = np.array(run["curves"]["episode_length"]).T
+        return float((1 / np.interp(np.arange(run["steps"]), frames, lengths)).sum())
+
+    body = [
+        [
+            condition,
+            ", ".join(f"{100 * score:.1f}" for score in tables.values(runs, "test", "accuracy")),
+            ", ".join(f"{round(episodes(run), -3):,.0f}" for run in runs),
+            ", ".join(f"{run['cpu_seconds'] / 60:.1f}" for run in runs),
+        ]
+        for condition, runs in _records("babyai_reward").runs.items()
+    ]
+    return _plain([["Level", "Success of each seed", "Episodes", "Core-minutes"], *body])
+
+
+def babyai_held_out() -> str:
+    """From conditions that are named `SPLIT_AGENT`."""
+    rows: dict[str, dict[str, str]] = {}
+    for condition in _records("babyai_held_out").study.conditions:
+        split, _, agent = condition.rpartition("_")
+        rows.setdefault(split, {})[agent] = _each_seed(f"babyai_held_out/{condition}", split)
+    header = ["Split", *next(iter(rows.values()))]
+    return _plain([header, *([f"`{split}`", *cells.values()] for split, cells in rows.items())])
+
+
 def components() -> str:
     catalog.load()
     lines = []
@@ -319,6 +348,8 @@ _MAKERS = {
         room_policies,
         first_scene_files,
         babyai,
+        babyai_reward,
+        babyai_held_out,
         components,
         api,
         pretrained,
