@@ -2,15 +2,13 @@
 
 import functools
 import random
-import sys
 
 import gymnasium
 import numpy as np
 import pytest
 
-from support import SMALL_BATCH, config, experiment
-from zoo.errors import ConfigError, MissingExtra
-from zoo.experiments.base import Selection
+from support import config
+from zoo.errors import ConfigError
 from zoo.worlds._solving import solved
 from zoo.worlds.babyai import _symbols
 from zoo.worlds.babyai._missions import goal_of
@@ -173,38 +171,3 @@ def test_a_mirror_swaps_the_frames_sides_the_turns_and_the_words():
 def test_pixels_cannot_be_varied():
     with pytest.raises(ConfigError, match="need the view 'symbols'"):
         BabyAIWorld(view="pixels", symmetries=ALL).varied(None, random.Random(0))
-
-
-POOLED = ["gin/babyai.gin", "gin/parts/babyai_reward.gin", "world.babyai.envpool = True", *SMALL_BATCH]
-
-
-def test_training_takes_envpool_and_scoring_never_does(monkeypatch):
-    monkeypatch.setitem(sys.modules, "envpool", None)
-    built = experiment(*POOLED, "world.babyai.level = 'GoToObjS4'")
-    assert built.evaluate(Selection(["train"], 2))["train"]["episodes"] == 2
-    with pytest.raises(MissingExtra, match=r"\[envpool\]"):
-        built.learner(20).train(0, 20)
-    with pytest.raises(ConfigError, match="needs a learner that acts for reward"):
-        config("gin/babyai.gin", "world.babyai.envpool = True")
-    with pytest.raises(ConfigError, match="no held-out splits"):
-        BabyAIWorld(envpool=True, splits=RED_BALLS)
-
-
-def test_envpool_follows_its_seed_and_tells_a_time_limit_from_an_ending():
-    pytest.importorskip("envpool")
-    world, frames = BabyAIWorld(3, envpool=True), []
-    world.set_progress(0)
-    for seed in (0, 1, 0):
-        world.seed(seed)
-        world.reset(world.rows)
-        frames.append(world.images(world.rows))
-    assert np.array_equal(frames[0], frames[2]) and not np.array_equal(frames[0], frames[1])
-    turned, rows = [], np.array([2, 0])
-    for _ in range(64):
-        outcome = world.step(rows, np.array([0, 1]))
-        turned.append(np.array_equal(world.images(world.rows), frames[0]))
-    assert turned[:4] == [False, False, False, True]
-    assert (outcome.terminated | outcome.truncated).all() and outcome.truncated.any()
-    assert np.array_equal(outcome.terminated, outcome.success)
-    with pytest.raises(ConfigError, match="no expert"):
-        world.advice(rows)

@@ -68,7 +68,7 @@ class Concatenation(Fusion):
     Args:
         size: Adds a layer of this size after them, or one for each of several sizes.
         normalize: Whether the instruction's features are first given a mean of 0 and a variance of 1. From small
-            embeddings they are otherwise too faint for reward to teach the first words.
+            embeddings they are otherwise faint, which delays the first words.
     """
 
     def __init__(

@@ -22,7 +22,7 @@ from zoo.learning.base import Learner
 from zoo.learning.optimizers import Adam, OptimizerFactory, Parameters, cooled
 from zoo.models.base import BaseAgent, Observation
 from zoo.worlds import _minari
-from zoo.worlds.base import EXPERT, REWARD, Demonstration, World
+from zoo.worlds.base import EXPERT, Demonstration, World
 from zoo.worlds.demonstrations import BATCH, play_batch
 
 MAX_DEMONSTRATIONS = 10**7
@@ -43,7 +43,7 @@ class Imitation(Learner):
     """
 
     unit = "episodes"
-    lacks = (EXPERT, REWARD)
+    lacks = (EXPERT,)
 
     def __init__(
         self,

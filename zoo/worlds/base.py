@@ -19,7 +19,6 @@ MAX_TEXT_BYTES = 1024
 OBJECT, PLACE = 1, 2  # What an expert can point at.
 EXPERT = "an expert's guidance"  # What a setting of the expert `Needs`.
 DEMONSTRATIONS = "a learner of demonstrations"
-REWARD = "a learner that acts for reward"
 
 
 @dataclass(frozen=True)

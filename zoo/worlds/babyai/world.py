@@ -14,9 +14,8 @@ from registry import ConfigError, Needs, register, suggest
 from zoo._vocabulary import plain
 from zoo.errors import ZooError, import_extra
 from zoo.worlds.babyai import _symbols
-from zoo.worlds.babyai._envpool import Pool
 from zoo.worlds.babyai._missions import COLORS, MAX_WORDS, SHAPES, VERBS, WORDS, belongs, goal_of
-from zoo.worlds.base import DEMONSTRATIONS, REWARD, Demonstration, Endings, Outcome, Spaces, World
+from zoo.worlds.base import DEMONSTRATIONS, Demonstration, Endings, Outcome, Spaces, World
 from zoo.worlds.episodes import EpisodeSpec
 from zoo.worlds.goals import Thing
 from zoo.worlds.splits import Paraphrase, SplitFactory
@@ -28,7 +27,6 @@ _USUAL_WORDS = 5
 _DRAWS = 3000  # Of episodes, after which a split is taken to be empty.
 _VARIATIONS = 20  # Attempts at a variation that holds nothing which is held out.
 _SEARCHES = 1000  # In one step, after which the bot is going round in circles.
-_EVERY_THING = [Thing(shape, color) for shape in SHAPES for color in COLORS]
 
 
 def levels() -> dict[str, str]:
@@ -49,8 +47,6 @@ class BabyAIWorld(World):
             `test` has new episodes of the training missions, as in the benchmark.
         symmetries: Data augmentation for `learner.imitation`: what to permute or mirror, in a demonstration's
             frames, mission and actions together. It makes nothing that a split holds out.
-        envpool: Whether training from reward steps EnvPool's copy of the level, which is faster. It has no expert,
-            pixels or held-out splits. Scores still come from Minigrid.
     """
 
     has_expert = gives_up = True
@@ -65,7 +61,6 @@ class BabyAIWorld(World):
         view: Literal["symbols", "pixels"] = "symbols",
         splits: Mapping[str, SplitFactory] | None = None,
         symmetries: Annotated[Sequence[_symbols.Symmetry], Needs(DEMONSTRATIONS)] = (),
-        envpool: Annotated[bool, Needs(REWARD)] = False,
     ) -> None:
         super().__init__(count, split)
         known = levels()
@@ -74,17 +69,13 @@ class BabyAIWorld(World):
         self._level, self._pixels, self._symmetries = level, view == "pixels", symmetries
         self._rules = {name: rule() for name, rule in (splits or {}).items()}
         self._check_rules()
-        if envpool and (self._pixels or self._rules):
-            raise ConfigError("world.babyai.envpool needs the view 'symbols', and no held-out splits")
-        self._id, self._envpool, self._training = known.get(level, level), envpool, False
-        self._pool: Pool | None = None
         if self._rules:
             self.splits, self.holds_out = ("train", *self._rules), "instructions"
         if split not in self.splits:
             raise ConfigError(f"unknown split {split!r}{suggest(split, self.splits)}")
         side = _VIEW * (_TILE if self._pixels else 1)
         self.spaces = Spaces(side, side, WORDS, MAX_WORDS, ACTIONS, spare_words=MAX_WORDS - _USUAL_WORDS)
-        self._make = functools.partial(gymnasium.make, self._id, disable_env_checker=True)
+        self._make = functools.partial(gymnasium.make, known.get(level, level), disable_env_checker=True)
         self._envs: list[Any] = [self._make().unwrapped for _ in range(count)]
         self._experts = [_Expert(env) for env in self._envs]
         self._symbols = np.zeros((count, _VIEW, _VIEW, 3), dtype=np.uint8)
@@ -100,26 +91,8 @@ class BabyAIWorld(World):
             if unknown := [word for word in rule.words() if word not in known]:
                 raise ConfigError(f"the split {name} names {unknown[0]!r}{suggest(unknown[0], known)}")
 
-    def set_progress(self, progress: float) -> None:
-        """Only a learner calls this, so evaluation never has EnvPool."""
-        self._training = True
-
-    def seed(self, seed: int) -> None:
-        super().seed(seed)
-        self._pool = None
-
-    def _reset_in_pool(self, rows: np.ndarray) -> None:
-        """EnvPool does not tell what an episode holds, so every object counts as shown."""
-        self._pool = self._pool or Pool(self._id, self.count, self.rng.getrandbits(30))
-        self._symbols[rows], missions = self._pool.reset(rows)
-        for row, mission in zip(rows.tolist(), missions, strict=True):
-            self.texts[row], self._instructions[row] = mission, self.spaces.encode(mission)
-            self.episode_specs[row] = EpisodeSpec(goal_of(mission), _EVERY_THING)
-
     def reset(self, rows: np.ndarray) -> None:
         self._endings.clear(rows)
-        if self._envpool and self._training and len(rows):
-            return self._reset_in_pool(rows)
         for row in rows.tolist():
             env = self._envs[row]
             self._symbols[row], self.episode_specs[row] = self._draw(env, self.split, self.rng)
@@ -151,9 +124,6 @@ class BabyAIWorld(World):
         self._asked = plain(text)
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
-        if self._pool:
-            self._symbols[rows], outcome = self._pool.step(rows, actions)
-            return self._endings.hold(rows, outcome)
         outcome = Outcome.blank(len(rows))
         for i, (row, action) in enumerate(zip(rows.tolist(), actions.tolist(), strict=True)):
             observation, reward, terminated, truncated, _ = self._envs[row].step(action)
@@ -179,10 +149,6 @@ class BabyAIWorld(World):
         return _symbols.describe(self._symbols[row])
 
     def advice(self, rows: np.ndarray) -> np.ndarray:
-        if self._pool:
-            raise ConfigError(
-                "EnvPool has no expert; use @guidance.none, or set world.babyai.envpool to False"
-            )
         advice = np.ones((len(rows), len(ACTIONS)), dtype=bool)
         for i, row in enumerate(rows.tolist()):
             if (action := self._experts[row].action(self._symbols[row])) is not None:
