@@ -24,7 +24,6 @@ from zoo.reports.quoted import quote, spell
 from zoo.reports.records import Records, read_records
 from zoo.reports.statistics import equivalence_p, t_test
 from zoo.reports.tables import Sheet
-from zoo.worlds.tasks import SPLITS
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -103,9 +102,9 @@ def _runs(name: str) -> list[dict[str, Any]]:
     return _records(study).runs[condition]
 
 
-def _train_and_test(name: str, metric: str = "accuracy") -> list[np.ndarray]:
+def _train_and_test(name: str, metric: str = "accuracy", held_out: str = "test") -> list[np.ndarray]:
     runs = _runs(name)
-    return [np.array(tables.values(runs, split, metric)) for split in SPLITS]
+    return [np.array(tables.values(runs, split, metric)) for split in ("train", held_out)]
 
 
 def _means(train: np.ndarray, test: np.ndarray) -> str:
@@ -131,9 +130,7 @@ def _modular_rows(table: str) -> dict[str, list[str]]:
 
 
 def _each_seed(name: str, held_out: str = "test") -> str:
-    train, test = (
-        100 * np.array(tables.values(_runs(name), split, "accuracy")) for split in ("train", held_out)
-    )
+    train, test = (100 * scores for scores in _train_and_test(name, held_out=held_out))
     seeds = ", ".join(f"{score:.0f}" for score in test)
     return f"{train.mean():.1f} / **{test.mean():.1f}** ({seeds})" if seeds else "not run"
 
@@ -233,16 +230,24 @@ def first_scene_files() -> str:
     return _plain([["File", "Examples", "Seeds", "Mean", "Worst split of any seed"], *body])
 
 
+def _successes(name: str) -> str:
+    return ", ".join(f"{100 * score:.1f}" for score in _train_and_test(name)[1]) or "not run"
+
+
+def _by_name(corner: str, rows: dict[str, dict[str, str]]) -> str:
+    """A table from each row's cells, under the names of their columns."""
+    header = [corner, *next(iter(rows.values()))]
+    return _plain([header, *([name, *cells.values()] for name, cells in rows.items())])
+
+
 def babyai() -> str:
     """A row for each level, from conditions that are named `LEVEL_DEMONSTRATIONS`."""
     rows: dict[str, dict[str, str]] = {}
     for condition in _records("babyai").study.conditions:
         level, count, *plain = condition.split("_")
-        test = _train_and_test(f"babyai/{condition}")[1]
         column = f"{int(count):,}" + ", not augmented" * bool(plain)
-        rows.setdefault(level, {})[column] = ", ".join(f"{100 * score:.1f}" for score in test) or "not run"
-    header = ["Level", *next(iter(rows.values()))]
-    return _plain([header, *([level, *cells.values()] for level, cells in rows.items())])
+        rows.setdefault(level, {})[column] = _successes(f"babyai/{condition}")
+    return _by_name("Level", rows)
 
 
 def babyai_reward() -> str:
@@ -253,7 +258,7 @@ def babyai_reward() -> str:
     body = [
         [
             condition,
-            ", ".join(f"{100 * score:.1f}" for score in tables.values(runs, "test", "accuracy")),
+            _successes(f"babyai_reward/{condition}"),
             ", ".join(f"{round(episodes(run), -3):,.0f}" for run in runs),
             ", ".join(f"{run['cpu_seconds'] / 60:.1f}" for run in runs),
         ]
@@ -267,9 +272,8 @@ def babyai_held_out() -> str:
     rows: dict[str, dict[str, str]] = {}
     for condition in _records("babyai_held_out").study.conditions:
         split, _, agent = condition.rpartition("_")
-        rows.setdefault(split, {})[agent] = _each_seed(f"babyai_held_out/{condition}", split)
-    header = ["Split", *next(iter(rows.values()))]
-    return _plain([header, *([f"`{split}`", *cells.values()] for split, cells in rows.items())])
+        rows.setdefault(f"`{split}`", {})[agent] = _each_seed(f"babyai_held_out/{condition}", split)
+    return _by_name("Split", rows)
 
 
 def components() -> str:

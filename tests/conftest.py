@@ -23,9 +23,8 @@ os.environ |= {
 }
 torch.set_num_threads(1)
 gc.set_threshold(50_000)
-if (
-    not torch.cuda.is_available()
-):  # Torch would keep a stack trace of each seeding, for a GPU that never comes.
+# Torch would keep a stack trace of each seeding, for a GPU that never comes.
+if not torch.cuda.is_available():
     torch.cuda.manual_seed_all = torch.xpu.manual_seed_all = lambda seed: None
 os.fsync = lambda file: None  # No test cuts the power.
 settings.register_profile(

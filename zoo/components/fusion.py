@@ -83,8 +83,8 @@ class Concatenation(Fusion):
         sizes = [math.prod(shape) + language, *([size] if isinstance(size, int) else size or ())]
         self.size = sizes[-1]
         self.norm = nn.LayerNorm(language, elementwise_affine=False) if normalize else nn.Identity()
-        layers = itertools.starmap(_projection, itertools.pairwise(sizes))
-        self.output = nn.Sequential(*itertools.chain(*layers))
+        layers = [layer for a, b in itertools.pairwise(sizes) for layer in _projection(a, b)]
+        self.output = nn.Sequential(*layers)
 
     def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
         return self.output(torch.cat([image_features.flatten(1), self.norm(language_features)], dim=1))

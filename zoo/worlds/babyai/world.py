@@ -200,7 +200,7 @@ def _bot_class() -> type:
         frame: np.ndarray
 
         def _process_obs(self) -> None:
-            """Note which cells have been seen. The stock bot works the view out again, in a quarter of its time."""
+            """Note the cells in the frame. The stock bot spends a quarter of its time making it again."""
             env = self.mission.unwrapped
             across, down = np.nonzero(self.frame[..., 0])
             ahead, right = _VIEW - 1 - down[:, None], across[:, None] - _VIEW // 2
