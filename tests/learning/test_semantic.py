@@ -1,13 +1,16 @@
 """The Semantic baseline: its parse, and its batched modules beside a literal version."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from support import experiment
 from zoo.errors import DataError
 from zoo.learning.protocols import stepwise
+from zoo.learning.samplers import Draw
 from zoo.models.semantic import Semantic
 from zoo.worlds.gscan.dataset import Phrase
 from zoo.worlds.gscan.generator import Generated
@@ -83,6 +86,29 @@ def test_it_learns_a_few_examples_in_closed_loop():
     built = experiment("gin/gscan_semantic.gin", "gin/parts/quick_gscan.gin", *lines)
     built.learner(200).train(0, 200)
     assert built.monitor()["train"] > 0.7
+
+
+@pytest.mark.parametrize(("cells", "charge"), [(16, 0.0), (4, math.log(4)), (1, math.log(16))])
+def test_the_nouns_map_is_charged_for_the_entropy_that_it_lacks(cells, charge, monkeypatch):
+    losses = []
+    for weight in (0.0, 0.5):
+        built = experiment(
+            "gin/gscan_semantic.gin",
+            "gin/parts/quick_gscan.gin",
+            f"protocol.stepwise.entropy_weight = {weight}",
+        )
+
+        def look(chain, *unused):
+            maps = torch.zeros(len(chain), 2, 16)
+            maps[:, 0, :cells] = 1 / cells
+            return torch.zeros(len(chain), 150), maps, torch.zeros(len(chain))
+
+        monkeypatch.setattr(built.model, "look", look)
+        for parameter in built.model.output.parameters():
+            torch.nn.init.zeros_(parameter)
+        training_set = built.protocol.training_set(built.dataset, built.dataset.split("train"))
+        losses.append(training_set.loss(Draw(np.arange(3), None)).item())
+    assert losses[1] - losses[0] == pytest.approx(0.5 * charge, abs=1e-5)
 
 
 def test_playing_reads_each_scene_once_and_answers_as_if_it_read_every_one(monkeypatch):

@@ -32,7 +32,27 @@ def test_both_baselines_take_it(recipe):
     assert lengths[built.learner(2)._draw(0).rows].max() <= np.quantile(lengths, 0.25) < lengths.max()
 
 
-def test_lessons_without_whole_answers_are_refused():
+@pytest.mark.parametrize("recipe", ["gscan_semantic", "gscan_seq2seq_cpu", "gscan_first_scene"])
+def test_it_can_keep_to_the_scenes_with_the_fewest_objects(recipe):
+    lines = ["learner.supervised.short_first = 1", "learner.supervised.fewest_objects = True"]
+    lines += ["learner.supervised.sampler = @sampler.uniform", "learner.supervised.batch_size = 200"]
+    built = experiment(f"gin/{recipe}.gin", "gin/parts/quick_gscan.gin", *lines)
+    learner, train = built.learner(2), built.dataset.split("train")
+    first, later = (train[learner._draw(update).rows] for update in (0, 1))
+    assert set(first.object_counts()) == {1} < set(later.object_counts())
+    lengths = built.dataset.lengths(train[train.object_counts() == 1])
+    assert built.dataset.lengths(first).max() == np.quantile(lengths, 0.25, method="lower")
+
+
+def test_one_nearly_empty_scene_is_not_the_whole_curriculum():
+    objects = np.array([1] + [2] * 39 + [12] * 60)
+    training_set = TrainingSet(np.zeros((100, 1), int), None, np.arange(100), objects)
+    torch.manual_seed(0)
+    learner = Supervised(torch.nn.Linear(1, 1), training_set, short_first=1, fewest_objects=True)
+    assert set(learner._draw(0).rows) == set(range(10))
+
+
+def test_rows_that_are_not_whole_answers_are_refused():
     with pytest.raises(ConfigError, match="short_first needs"):
         Supervised(torch.nn.Linear(1, 1), TrainingSet(np.zeros((4, 1), int), None), short_first=1)
 

@@ -25,6 +25,7 @@ class TrainingSet(NamedTuple):
     labels: np.ndarray  # [rows, labels]
     loss: Callable[[Draw], Tensor]
     lengths: np.ndarray | None = None  # [rows], where the rows are whole answers
+    objects: np.ndarray | None = None  # [rows]: how many each one's scene has
 
 
 @register("learner", "supervised")
@@ -38,6 +39,8 @@ class Supervised(Learner):
         auxiliary_losses: Further terms of the loss.
         short_first: A curriculum: this many updates at the start draw only from the quarter of the examples with
             the shortest answers, ties included. It needs `protocol.sequence` or `protocol.stepwise`.
+        fewest_objects: Whether that quarter is taken from the tenth of the scenes with the fewest objects, ties
+            included. In crowded ones, a model that lacks the words learns to attend to the agent, and may stay there.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class Supervised(Learner):
         sampler: SamplerFactory = Uniform,
         auxiliary_losses: Sequence[LossFactory] = (),
         short_first: Annotated[Natural, Needs(_WHOLE_ANSWERS)] = 0,
+        fewest_objects: Annotated[bool, Needs(_WHOLE_ANSWERS)] = False,
     ) -> None:
         if not isinstance(training_set, TrainingSet):
             raise ConfigError("learner.supervised needs a data set, and this experiment has a world")
@@ -61,11 +65,7 @@ class Supervised(Learner):
         self._sampler = sampler(training_set.labels)
         self._short_first = short_first
         if short_first:
-            if training_set.lengths is None:
-                raise ConfigError(
-                    "learner.supervised.short_first needs protocol.sequence or protocol.stepwise"
-                )
-            self._short = np.flatnonzero(training_set.lengths <= np.quantile(training_set.lengths, 0.25))
+            self._short = _shortest_quarter(training_set, fewest_objects)
             self._short_sampler = sampler(training_set.labels[self._short])
 
     def _draw(self, update: int) -> Draw:
@@ -93,3 +93,13 @@ class Supervised(Learner):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._optimizer.load_state_dict(state)
         self._losses.load_state_dict(state)
+
+
+def _shortest_quarter(training_set: TrainingSet, fewest_objects: bool) -> np.ndarray:
+    lengths, objects = training_set.lengths, training_set.objects
+    if lengths is None or (fewest_objects and objects is None):
+        raise ConfigError("learner.supervised.short_first needs protocol.sequence or protocol.stepwise")
+    rows = np.arange(len(lengths))
+    if fewest_objects and objects is not None:
+        rows = rows[objects <= np.quantile(objects, 0.1)]
+    return rows[lengths[rows] <= np.quantile(lengths[rows], 0.25)]

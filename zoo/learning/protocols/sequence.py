@@ -88,7 +88,7 @@ class Sequence(Protocol):
 
         # Its two outputs are the manner, which can be rare, and all else.
         labels = np.stack([answers.manner + 1, np.zeros_like(answers.manner)], axis=1)
-        return TrainingSet(labels, loss, dataset.lengths(split))
+        return TrainingSet(labels, loss, dataset.lengths(split), split.object_counts())
 
     def _write(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         tokens, grounded = self.model.write(self._first_scene(dataset, split, encoder))
@@ -121,7 +121,8 @@ class Sequence(Protocol):
             return cross_entropy(torch.cat(logits), torch.cat(labels), ignore_index=PADDING)
 
         # There is one output, so what a sampler may balance is the words, and every row counts in full.
-        return TrainingSet((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
+        words = (encoder.words - 1).astype(np.int32)[split.phrase]
+        return TrainingSet(words, loss, lengths, split.object_counts())
 
     def _decode(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         state, active = self._encode(dataset, split, encoder), np.arange(len(split))

@@ -33,6 +33,8 @@ class Stepwise(Protocol):
         model: Any module that is built as `model.semantic` is, and has its `forward` and `look`.
         parser: What parses the commands.
         antonym_weight: The weight in the loss of the overlap between the maps of a word and its opposite.
+        entropy_weight: The weight of a bonus for the entropy of the noun's map. Without it, a noun that attends
+            to the agent early in training saturates there.
         max_tokens: The length at which greedy decoding is cut off, unless the data has a longer answer.
     """
 
@@ -49,11 +51,13 @@ class Stepwise(Protocol):
         model: _ModelFactory = Semantic,
         parser: ParserFactory = WordClassParser,
         antonym_weight: NonNegative = 1.0,
+        entropy_weight: NonNegative = 0.0,
         max_tokens: Annotated[int, Range(1, 8192)] = 120,
     ) -> None:
         super().__init__(lexicon, rules)
         self.model, self._parser = self._build(model, ("look",)), parser()
-        self._antonym_weight, self._max_tokens = antonym_weight, max_tokens
+        self._antonym_weight, self._entropy_weight = antonym_weight, entropy_weight
+        self._max_tokens = max_tokens
         self._parsed: tuple[Dataset, tuple[np.ndarray, ...]] | None = None
 
     def _parses(self, dataset: Dataset) -> tuple[np.ndarray, ...]:
@@ -85,14 +89,16 @@ class Stepwise(Protocol):
             batch, counts = split[draw.rows], lengths[draw.rows]
             tokens = table[batch.sequence, : counts.max()]
             example, agent, cells, scene = _replay(dataset, batch, tokens)
-            read, _, overlap = self._look(dataset, encoder, batch[example], agent, cells)
+            read, maps, overlap = self._look(dataset, encoder, batch[example], agent, cells)
+            penalty = self._antonym_weight * overlap + self._entropy_weight * _sharpness(maps[:, 0])
             steps = self.tensor(scene)
             logits, _ = self.model(self.tensor(roots[batch.phrase]), nn.functional.embedding(steps, read))
             errors = cross_entropy(logits.mT, self.tensor(tokens), reduction="none")
             shares = self.tensor(((tokens != IGNORED) / counts[:, None]).astype(np.float32))
-            return ((errors + self._antonym_weight * overlap[steps]) * shares).sum() / len(batch)
+            return ((errors + penalty[steps]) * shares).sum() / len(batch)
 
-        return TrainingSet((encoder.words - 1).astype(np.int32)[split.phrase], loss, lengths)
+        words = (encoder.words - 1).astype(np.int32)[split.phrase]
+        return TrainingSet(words, loss, lengths, split.object_counts())
 
     def attempt(self, dataset: Dataset, split: Split, encoder: Encoder) -> Attempts:
         chains, _, roots = (table[split.phrase] for table in self._parses(dataset))
@@ -122,6 +128,11 @@ class Stepwise(Protocol):
         answers = Answers([tuple(row[row != END].tolist()) for row in said], np.arange(len(split)))
         objects = attention_on_objects(on_cells, split.objects, dataset.grid_size)
         return Attempts(answers, objects, (used / used.sum(1, keepdims=True)).astype(np.float32)[:, None])
+
+
+def _sharpness(maps: Tensor) -> Tensor:
+    """How far the entropy of each of `[batch, cells]` lies under that of a uniform map."""
+    return (maps * (maps * maps.shape[1] + 1e-9).log()).sum(1)
 
 
 def _scenes(world: Simulator, episodes: np.ndarray) -> list[tuple[int, ...]]:

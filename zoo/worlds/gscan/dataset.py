@@ -76,6 +76,9 @@ class Split:
     def arrays(self) -> dict[str, np.ndarray]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
+    def object_counts(self) -> np.ndarray:
+        return (self.objects[..., SIZE] > 0).sum(1)
+
     def targets(self) -> np.ndarray:
         """`[examples, 5]`: each example's target object."""
         return self.objects[np.arange(len(self)), self.target]
