@@ -18,7 +18,7 @@ from zoo.components.language import WordLSTM
 from zoo.components.memory import TransformerMemory
 from zoo.components.prediction import PredictionModule
 from zoo.components.regularizers import ERL, EntReg, Identity
-from zoo.components.vision import PooledTileVision, TileVision
+from zoo.components.vision import PooledTileVision, SymbolVision, TileVision
 from zoo.errors import ConfigError
 from zoo.learning.protocols.assisted import Assisted
 from zoo.learning.protocols.sequence import Sequence
@@ -47,6 +47,13 @@ def test_an_encoder_goes_in_a_sequential(selector):
     with torch.no_grad():
         torch.save(features := encoder(FRAMES), file := io.BytesIO())
     assert torch.equal(torch.load(io.BytesIO(file.getvalue())), copy.deepcopy(features))
+
+
+@pytest.mark.parametrize(("frames", "symbols"), [(2, 1), (2, 11), (2, 256), (0, 11)])
+def test_a_cell_is_the_sum_of_its_symbols_embeddings(frames, symbols):
+    encoder, image = SymbolVision(7, 5), torch.randint(symbols, (frames, 7, 5, 3))
+    expected = sum(encoder.table[image[..., channel] + 256 * channel] for channel in range(3))
+    torch.testing.assert_close(encoder(image.byte()), expected)
 
 
 @pytest.mark.parametrize("selector", plain_members("language") + plain_members("command"))

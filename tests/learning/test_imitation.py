@@ -155,6 +155,8 @@ def edit_metadata(folder, change):
         (lambda data: (data / "metadata.json").write_text("[{"), "damaged"),
         (lambda data: (data / "metadata.json").unlink(), "not a whole Minari data set"),
         (lambda data: edit_metadata(data, lambda found: found.update(total_episodes=3)), "damaged"),
+        (lambda data: edit_metadata(data, lambda found: found.update(total_episodes="25")), "whole number"),
+        (lambda data: edit_metadata(data, lambda found: found.update(dataset_id=7)), "wrong type"),
         (lambda data: edit_metadata(data, lambda found: found.pop("action_space")), "does not state"),
         (lambda data: edit_metadata(data, lambda found: found["grounded_zoo"].update(format=9)), "newer"),
     ],

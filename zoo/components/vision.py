@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import ConfigError, Count, Kind, Sense, register
+from zoo.components._fast_paths import is_concrete
 from zoo.components._frames import as_bytes, levels
 from zoo.components.fusion import _basis
 from zoo.components.shared_rows import SharedRows
@@ -270,5 +271,8 @@ class SymbolVision(Vision):
         self.table = nn.Parameter(torch.randn(3 * 256, size) / 3**0.5)
 
     def forward(self, image: Tensor) -> Tensor:
-        symbols = as_bytes(image).long() + 256 * torch.arange(3, device=image.device)
-        return nn.functional.embedding(symbols, self.table).sum(3)
+        """A product with one-hot vectors, whose gradient is several times faster than that of a lookup."""
+        symbols = as_bytes(image).long()
+        count = int(symbols.max()) + 1 if is_concrete(symbols) and len(symbols) else 256
+        one_hot = (symbols[..., None] == torch.arange(count, device=image.device)).flatten(3).to(self.table)
+        return one_hot @ self.table.unflatten(0, (3, 256))[:, :count].flatten(0, 1)

@@ -126,6 +126,8 @@ def read(path: str, world: World) -> Iterator[Demonstration]:
         metadata = json.loads((folder / _METADATA).read_bytes())
         if not {"observation_space", "action_space"} <= metadata.keys():  # Or Minari would import its code.
             raise DataError(f"{path} does not state its observation and action spaces")
+        if not isinstance(metadata["total_episodes"], int):
+            raise ValueError(f"total_episodes in {_METADATA} is not a whole number")
         data, ours = minari.MinariDataset(folder), metadata.get(_OURS)
         if ours is not None:
             check_version(folder / _METADATA, ours, FORMAT)
@@ -140,15 +142,9 @@ def read(path: str, world: World) -> Iterator[Demonstration]:
             yield _episode(f"{path}, episode {episode.id}", episode, world)
     except ImportError as error:
         raise DataError(f"{path}: {error}") from None
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        AssertionError,
-        OSError,
-        RecursionError,
-    ) as error:
+    except AssertionError:  # Minari's checks of types have no message.
+        raise Damaged(f"{path} is damaged: {_METADATA} or an episode has a field of the wrong type") from None
+    except (ValueError, KeyError, TypeError, AttributeError, OSError, RecursionError) as error:
         raise Damaged(f"{path} is damaged: {type(error).__name__}: {error}") from None
 
 
