@@ -111,8 +111,12 @@ def _means(train: np.ndarray, test: np.ndarray) -> str:
     return f"{100 * train.mean():.0f} / {100 * test.mean():.0f} (n={len(test)})" if len(test) else "not run"
 
 
+def _help_layout() -> dict[str, Any]:
+    return json.loads((ROOT / "docs" / "help.json").read_text())
+
+
 def worth_of_help() -> str:
-    layout = json.loads((ROOT / "docs" / "help.json").read_text())
+    layout = _help_layout()
 
     def cell(name: str) -> str:
         budget = "".join(f", {run['steps'] / 1e6:g}M" for run in _runs(name)[:1])
@@ -139,19 +143,20 @@ def modular(table: str) -> str:
     """The modular agent on both splits, beside the paper."""
     body = [
         [task, _each_seed(first), _each_seed(second), paper]
-        for task, (first, second, _, paper) in _modular_rows(table).items()
+        for task, (first, second, paper) in _modular_rows(table).items()
     ]
     return _plain([["Task", "Paper's split", "Second split", "Paper, test"], *body])
 
 
-def modular_headline(*names: str) -> str:
-    """Means alone, on the paper's split."""
-    body = [
-        [task, paper, *(_means(*_train_and_test(ours)) for ours in (standard, first))]
-        for task, (first, _, standard, paper) in _modular_rows("pointing").items()
-        if first in names
-    ]
-    return _plain([["Task", "Paper, test", "Standard agent", "Our own modular agent"], *body])
+def agents_headline(*names: str) -> str:
+    """Means alone, on the paper's split. Each row is named by its modular condition."""
+    tasks = {first: (task, paper) for task, (first, _, paper) in _modular_rows("pointing").items()}
+    body = []
+    for name in names:
+        helped = _help_layout()["rows"][tasks[name][0]]
+        conditions = (helped.get("The paper's conditions"), helped["Bundled help"], name)
+        body.append([*tasks[name], *(_means(*_train_and_test(c)) if c else "not run" for c in conditions)])
+    return _plain([["Task", "Paper, test", "Reward alone", "With an expert", "Our modular agent"], *body])
 
 
 def modular_ablations() -> str:
@@ -169,14 +174,17 @@ def identity_probe() -> str:
 
 
 def claims() -> str:
-    table = [["Section", "Claim", "Paper, test", "Help", "Test", "Verdict"]]
+    table = [["Section", "Claim", "Paper", "Ours", "Help", "Statistics", "Verdict"]]
     for claim in json.loads((ROOT / "docs" / "claims.json").read_text()):
+        sides = [_train_and_test(name, claim.get("metric", "accuracy")) for name in claim["conditions"]]
+        ours = " against ".join(f"{100 * compared.mean():.0f}" for compared in _compared(claim, sides))
         heading = [claim["section"], claim["claim"], claim["paper"]]
-        for trial in claim["trials"]:
-            sides = [_train_and_test(name, claim.get("metric", "accuracy")) for name in trial["conditions"]]
-            table.append([*heading, trial["help"], *_verdict(claim, sides)])
-            heading = ["", "", ""]
+        table.append([*heading, f"{ours} (n={len(sides[0][1])})", claim["help"], *_verdict(claim, sides)])
     return _plain(table)
+
+
+def _compared(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> list[np.ndarray]:
+    return [train - test if claim["expect"] == "same gap" else test for train, test in sides]
 
 
 def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str, str]:
@@ -185,9 +193,7 @@ def _verdict(claim: dict[str, Any], sides: list[list[np.ndarray]]) -> tuple[str,
     if claim["expect"] == "high":
         shown, settled, holds = "", True, sides[0][1].mean() >= 0.9
     else:
-        first, second = (
-            (train - test if claim["expect"] == "same gap" else test).tolist() for train, test in sides
-        )
+        first, second = (compared.tolist() for compared in _compared(claim, sides))
         found = t_test(first, second)
         shown = f"t({found.degrees}) = {found.t:.2f}, p = {found.p:.2g}" if found else "no variance"
         settled = found is not None and found.p < 0.05
@@ -345,7 +351,7 @@ _MAKERS = {
         claims,
         worth_of_help,
         modular,
-        modular_headline,
+        agents_headline,
         modular_ablations,
         identity_probe,
         bench,
