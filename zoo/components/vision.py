@@ -1,9 +1,8 @@
 """Encoders from a frame to a map of features."""
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from registry import ConfigError, Count, Kind, Sense, register
 from zoo.components._fast_paths import is_concrete
 from zoo.components._frames import as_bytes, levels
+from zoo.components._precision import Bfloat16, uses_bfloat16
 from zoo.components.fusion import _basis
 from zoo.components.shared_rows import SharedRows
 
@@ -132,7 +132,7 @@ class StridedVision(_Convolutional):
         channels: Annotated[Sequence[Count], Sense("one for each kernel and stride")] = (32, 32, 32),
         kernels: Sequence[Count] = (4, 3, 3),
         strides: Sequence[Count] = (4, 2, 1),
-        bfloat16: bool | Literal["auto"] = False,
+        bfloat16: Bfloat16 = False,
     ) -> None:
         if not len(channels) == len(kernels) == len(strides):
             raise ConfigError("vision.strided needs as many kernels and strides as channels")
@@ -144,22 +144,14 @@ class StridedVision(_Convolutional):
             nn.init.zeros_(convolution.get_parameter("bias"))
             layers += [convolution, nn.ReLU(inplace=True)]
         super().__init__(height, width, layers)
-        self._half = bfloat16
+        self._bfloat16 = bfloat16
 
     def forward(self, image: Tensor) -> Tensor:
-        half = _native_bfloat16(image.device.type) if self._half == "auto" else self._half
+        half = uses_bfloat16(self._bfloat16, image.device.type)
         pixels = levels(image).permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32)
         with torch.autocast(image.device.type, torch.bfloat16, enabled=half):
             maps = self.layers(pixels.sub_(_TYPICAL_PIXEL).mul_(1 / _PIXEL_SPREAD))
         return maps.permute(0, 2, 3, 1).float()
-
-
-@functools.cache
-def _native_bfloat16(device: str) -> bool:
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = getattr(torch.cpu, "get_capabilities", None)  # Older versions of torch cannot tell.
-    return device == "cpu" and capabilities is not None and bool(capabilities().get("avx512_bf16"))
 
 
 @register("vision", "tiles")
