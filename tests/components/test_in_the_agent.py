@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from support import QUICK_AGENT, SMALL_BATCH, experiment, plain_members
-from zoo.components.fusion import ConvolutionalFiLM
 from zoo.components.regularizers import penalties
 from zoo.errors import ConfigError
 from zoo.experiments.base import Selection
@@ -102,12 +101,3 @@ def test_bfloat16_vision_stays_close_to_full_precision():
     )
     assert not torch.equal(half, full)
     torch.testing.assert_close(half, full, atol=0.15, rtol=0.05)
-
-
-def test_bfloat16_convolutional_fusion_stays_close_to_full_precision():
-    inputs, results = (torch.randn(5, 7, 7, 32), torch.randn(5, 16)), []
-    for flag in (True, False):
-        torch.manual_seed(0)
-        results.append(ConvolutionalFiLM((7, 7, 32), 16, bfloat16=flag)(*inputs))
-    assert not torch.equal(*results)
-    torch.testing.assert_close(*results, atol=0.05, rtol=0.05)

@@ -15,7 +15,7 @@ from zoo.components.command import CommandModule
 from zoo.components.fusion import Concatenation, FiLM
 from zoo.components.grounding import GroundingModule
 from zoo.components.language import WordLSTM
-from zoo.components.memory import TransformerMemory
+from zoo.components.memory import LSTMMemory, TransformerMemory
 from zoo.components.prediction import PredictionModule
 from zoo.components.regularizers import ERL, EntReg, Identity
 from zoo.components.vision import PooledTileVision, SymbolVision, TileVision
@@ -220,3 +220,21 @@ def test_a_protocol_takes_any_model_with_its_interface(small, protocol, model):
     for other in {AssistedModel, UnaidedModel, Seq2seq} - {model}:
         with pytest.raises(ConfigError, match=f"{other.__name__} cannot be the model of"):
             protocol(Lexicon.of(small), small.rules, model=other)
+
+
+@pytest.mark.parametrize("chance", [0.0, 0.02, 1.0])
+def test_a_long_lstm_unroll_equals_its_steps(chance):
+    torch.manual_seed(0)
+    memory, starts = LSTMMemory(6, size=8, skip=True), torch.rand(80, 3) < chance
+    x, first = torch.randn(80, 3, 6, requires_grad=True), torch.randn(3, 16, requires_grad=True)
+    weights, state, steps = torch.randn(80, 3, 14), first, []
+    for now, start in zip(x, starts, strict=True):
+        output, state = memory(now[None], state, start[None])
+        steps.append(output)
+
+    def with_gradients(outputs, last):
+        loss = (outputs * weights).sum() + last.sum()
+        return outputs, last, torch.autograd.grad(loss, [x, first, *memory.parameters()])
+
+    stepped, whole = with_gradients(torch.cat(steps), state), with_gradients(*memory(x, first, starts))
+    torch.testing.assert_close(whole, stepped, atol=1e-4, rtol=1e-4)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, Sense, register
-from zoo.components._precision import Bfloat16, uses_bfloat16
 from zoo.components.shared_rows import SharedRows
 
 _INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
@@ -182,7 +181,6 @@ class ConvolutionalFiLM(Fusion):
         layers: The number of 3x3 convolutions. The instruction modulates the input of each.
         channels: The channels that each cell shrinks to.
         size: The size of the result.
-        bfloat16: Whether the convolutions compute in that type, as in `vision.strided`.
     """
 
     def __init__(
@@ -193,11 +191,10 @@ class ConvolutionalFiLM(Fusion):
         layers: Count = 2,
         channels: Count = 4,
         size: Count = 128,
-        bfloat16: Bfloat16 = False,
     ) -> None:
         super().__init__()
         rows, columns, features = shape
-        self.size, self.norm, self._bfloat16 = size, nn.LayerNorm(language), bfloat16
+        self.size, self.norm = size, nn.LayerNorm(language)
         self.control = nn.Linear(language, 2 * layers * features)
         self.position = nn.Parameter(torch.zeros(rows, columns, features))
         self.convolutions = nn.ModuleList(nn.Conv2d(features, features, 3, padding=1) for _ in range(layers))
@@ -205,21 +202,20 @@ class ConvolutionalFiLM(Fusion):
         self.output = _projection(features + rows * columns * channels + language, size)
 
     def forward(self, image_features: Tensor, language_features: Tensor) -> Tensor:
-        meaning, device = self.norm(language_features), image_features.device.type
-        half = uses_bfloat16(self._bfloat16, device)
-        with torch.autocast(device, torch.bfloat16, enabled=half):
-            controls = self.control(meaning)[:, None, None]
-            cells = self._convolve(image_features.to(controls.dtype), controls)
-            parts = (cells.flatten(1, 2).max(1).values, self.shrink(cells).flatten(1))
-        return self.output(torch.cat([*parts, meaning * _INSTRUCTION_SCALE], dim=1))
-
-    def _convolve(self, cells: Tensor, controls: Tensor) -> Tensor:
-        for number, control in enumerate(controls.chunk(len(self.convolutions), dim=-1)):
+        cells, meaning = image_features, self.norm(language_features)
+        controls = self.control(meaning)[:, None, None].chunk(len(self.convolutions), dim=-1)
+        for number, (convolution, control) in enumerate(zip(self.convolutions, controls, strict=True)):
             scale, shift = control.chunk(2, dim=-1)
             modulated = torch.addcmul(shift, cells, 1 + scale).relu_()
-            modulated = modulated if number else modulated + self.position.to(cells.dtype)
-            cells = self.convolutions[number](modulated.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return cells.relu()
+            modulated = modulated if number else modulated + self.position
+            cells = convolution(modulated.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        cells = cells.relu()
+        parts = (
+            cells.flatten(1, 2).max(1).values,
+            self.shrink(cells).flatten(1),
+            meaning * _INSTRUCTION_SCALE,
+        )
+        return self.output(torch.cat(parts, dim=1))
 
 
 @register("fusion", "attention")

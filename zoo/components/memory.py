@@ -1,13 +1,20 @@
 """Cores that carry a state from step to step."""
 
+import itertools
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, Range, register
+from zoo.components._fast_paths import is_concrete, runs_as
 from zoo.components._transformer import TransformerLayer
+
+_LONG_UNROLL = 64  # Steps. In shorter ones, episodes begin too often for the fused LSTM to gain much.
+_ONE_LAYER: dict[str, Any] = dict(  # noqa: C408
+    has_biases=True, num_layers=1, dropout=0.0, train=True, bidirectional=False, batch_first=False
+)
 
 
 class Memory(nn.Module):
@@ -77,11 +84,25 @@ class LSTMMemory(Memory):
         self.cell = nn.LSTMCell(inputs, size)
 
     def forward(self, x: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
-        (hidden, cell), outputs, keep = state.chunk(2, dim=1), [], (~starts).unsqueeze(-1).to(x.dtype)
+        keep = (~starts).unsqueeze(-1).to(x.dtype)
+        if len(x) >= _LONG_UNROLL and x.is_cpu and is_concrete(x) and runs_as(self.cell, nn.LSTMCell):
+            return self._by_spans(x, state, keep)
+        (hidden, cell), outputs = state.chunk(2, dim=1), []
         for now, kept in zip(x, keep, strict=True):
             hidden, cell = self.cell(now, (hidden * kept, cell * kept))
             outputs.append(hidden)
         return _joined(torch.stack(outputs), x, self.skip), torch.cat([hidden, cell], dim=1)
+
+    def _by_spans(self, x: Tensor, state: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
+        """The fast path: torch's fused LSTM, from each step at which an episode begins to the next."""
+        (hidden, cell), outputs = state[None].chunk(2, dim=2), []
+        weights = [self.cell.weight_ih, self.cell.weight_hh, self.cell.bias_ih, self.cell.bias_hh]
+        cuts = sorted({0, *(keep == 0).nonzero()[:, 0].tolist(), len(x)})
+        spans = x.split([stop - start for start, stop in itertools.pairwise(cuts)])
+        for span, kept in zip(spans, keep[cuts[:-1]], strict=True):
+            output, hidden, cell = torch.lstm(span, (hidden * kept, cell * kept), weights, **_ONE_LAYER)
+            outputs.append(output)
+        return _joined(torch.cat(outputs), x, self.skip), torch.cat([hidden[0], cell[0]], dim=1)
 
 
 @register("memory", "gru")
