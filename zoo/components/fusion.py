@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from registry import Count, Kind, Sense, register
-from zoo.components.shared_rows import SharedRows
+from zoo.components.shared_rows import SharedRows, distinct
 
 _INSTRUCTION_SCALE = 0.2  # Keeps the normalised instruction from outweighing a sparse map at first.
 _FEATURE_SCALE = 0.3  # Likewise for the features, beside where the attention is.
@@ -132,13 +132,11 @@ class _Modulation(Fusion):
             cells = self.shrink(self.modulate(image_features.dense(), controls[:, None, None]))
         else:  # Each distinct pair of an instruction and a tile is worked out once.
             tiles = len(image_features.values)
-            pairs = image_features.which + (language_features.which * tiles)[:, None, None]
-            occurs = torch.bincount(pairs.flatten()) > 0
-            found = occurs.nonzero().squeeze(1)
+            found, which = distinct(image_features.which + (language_features.which * tiles)[:, None, None])
             values = self.modulate(
                 image_features.values.index_select(0, found % tiles), control.index_select(0, found // tiles)
             )
-            cells = SharedRows(self.shrink(values), (occurs.cumsum(0) - 1).take(pairs)).dense()
+            cells = SharedRows(self.shrink(values), which).dense()
         moments = self.basis @ cells.flatten(1, 2)
         told = SharedRows(meaning * _INSTRUCTION_SCALE, language_features.which).dense()
         return self.output(torch.cat([cells.flatten(1), moments.flatten(1), told], dim=1))

@@ -20,3 +20,9 @@ class SharedRows(NamedTuple):
         if self.which is None:
             return self.values
         return self.values.index_select(0, self.which.flatten()).unflatten(0, self.which.shape)
+
+
+def distinct(codes: Tensor) -> tuple[Tensor, Tensor]:
+    """`codes.unique(return_inverse=True)`, faster for small whole numbers."""
+    occurs = codes.flatten().bincount() > 0
+    return occurs.nonzero().squeeze(1), (occurs.cumsum(0) - 1).take(codes)

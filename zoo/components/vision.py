@@ -13,7 +13,7 @@ from zoo.components._fast_paths import is_concrete
 from zoo.components._frames import as_bytes, levels
 from zoo.components._precision import Bfloat16, uses_bfloat16
 from zoo.components.fusion import _basis
-from zoo.components.shared_rows import SharedRows
+from zoo.components.shared_rows import SharedRows, distinct
 
 _TYPICAL_PIXEL, _PIXEL_SPREAD = 110, 50  # Roughly those of the room's frames.
 _CELLS_A_UNIT = 3  # Brings a place to about the size of the features.
@@ -266,5 +266,15 @@ class SymbolVision(Vision):
         """A product with one-hot vectors, whose gradient is several times faster than that of a lookup."""
         symbols = as_bytes(image).long()
         count = int(symbols.max()) + 1 if is_concrete(symbols) and len(symbols) else 256
-        one_hot = (symbols[..., None] == torch.arange(count, device=image.device)).flatten(3).to(self.table)
+        one_hot = (symbols[..., None] == torch.arange(count, device=image.device)).flatten(-2).to(self.table)
         return one_hot @ self.table.unflatten(0, (3, 256))[:, :count].flatten(0, 1)
+
+    def shared_cells(self, image: Tensor) -> SharedRows:
+        """The fast path, for a fusion that can use it: each distinct cell once."""
+        if not (image.is_cpu and len(image) and is_concrete(image)):
+            return SharedRows(self(image))
+        symbols = as_bytes(image).long()
+        base = int(symbols.max()) + 1
+        codes, which = distinct((symbols[..., 0] * base + symbols[..., 1]) * base + symbols[..., 2])
+        cells = torch.stack(torch.unravel_index(codes, (base,) * 3), dim=1).to(torch.uint8)
+        return SharedRows(self(cells), which)

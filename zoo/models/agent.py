@@ -89,8 +89,12 @@ class Agent(BaseAgent):
         """`fusion(vision(images), language(instructions))`, by the fast paths that those parts offer."""
         vision: Any = self.vision
         fusion: Any = self.fusion
-        tiled = images.dim() == 3 and offers(vision, "shared_rows")
-        image_features = vision.shared_rows(images) if tiled else SharedRows(vision(images))
+        if images.dim() == 3 and offers(vision, "shared_rows"):
+            image_features = vision.shared_rows(images)
+        elif offers(vision, "shared_cells") and offers(fusion, "from_shared_rows"):
+            image_features = vision.shared_cells(images)
+        else:
+            image_features = SharedRows(vision(images))
         image_features = _regularized(image_features, self.vision_regularizer)
         if self.spaces.spare_words and not self.spaces.as_text and is_concrete(instructions):
             longest = int(instructions.any(0).sum())
