@@ -65,6 +65,28 @@ def test_it_is_minigrids_own_bot():
     assert world._envs[0].step_count > 20
 
 
+def test_the_bot_finds_the_stock_bots_paths_past_objects_too():
+    from minigrid.utils.baby_ai_bot import BabyAIBot
+
+    world = begun(level="BlockedUnlockPickup")
+    world.advice(world.rows)
+    ours, stock = world._experts[0]._bot, BabyAIBot(world._envs[0])
+    ours.vis_mask[:] = stock.vis_mask[:] = True
+    ways = [
+        [
+            bot._shortest_path(lambda at, _, cell=cell: at == cell, True)
+            for cell in np.ndindex(bot.vis_mask.shape)
+        ]
+        for bot in (ours, stock)
+    ]
+    assert ways[0] == ways[1]
+    assert {(path is None, blocked) for path, _, blocked in ways[0]} == {
+        (False, False),
+        (False, True),
+        (True, True),
+    }
+
+
 def test_the_bot_advises_on_another_policys_states():
     world, rng = BabyAIWorld(12, level="PickupLoc"), np.random.default_rng(0)
 

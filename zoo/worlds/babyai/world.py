@@ -14,6 +14,7 @@ from registry import ConfigError, Needs, register, suggest
 from zoo._vocabulary import plain
 from zoo.errors import ZooError, import_extra
 from zoo.worlds.babyai import _symbols
+from zoo.worlds.babyai._expert import Expert
 from zoo.worlds.babyai._missions import COLORS, MAX_WORDS, SHAPES, VERBS, WORDS, belongs, goal_of
 from zoo.worlds.base import DEMONSTRATIONS, Demonstration, Endings, Outcome, Spaces, World
 from zoo.worlds.episodes import EpisodeSpec
@@ -26,7 +27,6 @@ _VIEW, _TILE = 7, 8
 _USUAL_WORDS = 5
 _DRAWS = 3000  # Of episodes, after which a split is taken to be empty.
 _VARIATIONS = 20  # Attempts at a variation that holds nothing which is held out.
-_SEARCHES = 1000  # In one step, after which the bot is going round in circles.
 
 
 def levels() -> dict[str, str]:
@@ -77,7 +77,7 @@ class BabyAIWorld(World):
         self.spaces = Spaces(side, side, WORDS, MAX_WORDS, ACTIONS, spare_words=MAX_WORDS - _USUAL_WORDS)
         self._make = functools.partial(gymnasium.make, known.get(level, level), disable_env_checker=True)
         self._envs: list[Any] = [self._make().unwrapped for _ in range(count)]
-        self._experts = [_Expert(env) for env in self._envs]
+        self._experts = [Expert(env) for env in self._envs]
         self._symbols = np.zeros((count, _VIEW, _VIEW, 3), dtype=np.uint8)
         self._instructions = np.zeros((count, MAX_WORDS), dtype=np.int64)
         self._endings, self._asked = Endings(count), ""
@@ -97,7 +97,7 @@ class BabyAIWorld(World):
             env = self._envs[row]
             self._symbols[row], self.episode_specs[row] = self._draw(env, self.split, self.rng)
             self.texts[row], self._instructions[row] = env.mission, self.spaces.encode(env.mission)
-            self._experts[row] = _Expert(env)
+            self._experts[row] = Expert(env)
 
     def _draw(self, env: Any, split: str, rng: random.Random) -> tuple[np.ndarray, EpisodeSpec]:
         """Reset a level until its episode is of the split. No two splits share a seed."""
@@ -165,52 +165,3 @@ class BabyAIWorld(World):
             ):
                 return other
         return episode
-
-
-class _Expert:
-    """Minigrid's bot in one episode. It must follow every step, so a new one takes over after any that it missed."""
-
-    def __init__(self, env: Any) -> None:
-        self._env, self.taken = env, -1
-        self._bot: Any = None
-        self._step = -2
-        self._action: int | None = None
-
-    def action(self, frame: np.ndarray) -> int | None:
-        """None once the bot has lost its way, as it does when a box that it needs has been opened."""
-        now = self._env.step_count
-        if now == self._step or (self._bot and self._action is None):
-            return self._action
-        follows = now == self._step + 1
-        try:
-            self._bot = self._bot if follows else _bot_class()(self._env)
-            self._bot.bfs_counter, self._bot.frame = 0, frame
-            self._action = int(self._bot.replan(self.taken if follows else None))
-        except Exception:  # It gives up by failing assertions, among other ways.
-            self._action = None
-        self._step = now
-        return self._action
-
-
-@functools.cache
-def _bot_class() -> type:
-    from minigrid.utils.baby_ai_bot import BabyAIBot
-
-    class Bot(BabyAIBot):
-        frame: np.ndarray
-
-        def _process_obs(self) -> None:
-            """Note the cells in the frame. The stock bot spends a quarter of its time making it again."""
-            env = self.mission.unwrapped
-            across, down = np.nonzero(self.frame[..., 0])
-            ahead, right = _VIEW - 1 - down[:, None], across[:, None] - _VIEW // 2
-            cells = env.agent_pos + ahead * env.dir_vec + right * env.right_vec
-            inside = ((cells >= 0) & (cells < self.vis_mask.shape)).all(1)
-            self.vis_mask[tuple(cells[inside].T)] = True
-
-        def _breadth_first_search(self, *arguments: Any, **options: Any) -> Any:
-            if self.bfs_counter > _SEARCHES:
-                raise TimeoutError
-            return super()._breadth_first_search(*arguments, **options)
-
-    return Bot
