@@ -69,20 +69,24 @@ def _search(
     """
     parents: dict[Cell, Cell | None] = {(x, y): None for x, y, _, _ in queue}
     for x, y, dx, dy in queue:
-        here, thing = (x, y), grid.grid[y * grid.width + x]
+        here, thing = (x, y), grid.get(x, y)
         if accept(here, thing):
             path = [here]
             while parent := parents[path[-1]]:
                 path.append(parent)
             return path, here, parents
-        if not seen[x][y]:
-            continue
-        if thing and not (
-            thing.is_open if thing.type == "door" else through_objects and thing.type != "wall"
-        ):
+        if not seen[x][y] or _blocks(thing, through_objects):
             continue
         for across, down in ((dx, dy), (dy, dx), (-dy, -dx), (-dx, -dy)):
             if (cell := (x + across, y + down)) not in parents:
                 parents[cell] = here
                 queue.append((*cell, across, down))
     return None, None, parents
+
+
+def _blocks(thing: Any, through_objects: bool) -> bool:
+    if thing is None:
+        return False
+    if thing.type == "door":
+        return not thing.is_open
+    return thing.type == "wall" or not through_objects
