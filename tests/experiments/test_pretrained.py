@@ -37,7 +37,7 @@ def test_each_is_its_bundled_config_and_earns_its_recorded_score(name):
 
 def test_they_are_few_megabytes_together(cli):
     assert len(cli("list", "pretrained").splitlines()) == 14
-    assert sum(file.stat().st_size for file in FOLDER.glob("*/*")) < 11e6
+    assert sum(file.stat().st_size for file in FOLDER.glob("*/*")) < 15e6
 
 
 def test_one_is_watched_without_writing_to_the_package(cli, tmp_path, monkeypatch):

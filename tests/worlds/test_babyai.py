@@ -1,5 +1,6 @@
 """BabyAI's levels, bot, missions and symmetries."""
 
+import copy
 import functools
 import random
 
@@ -10,7 +11,7 @@ import pytest
 from support import config
 from zoo.errors import ConfigError
 from zoo.worlds._solving import solved
-from zoo.worlds.babyai import _symbols
+from zoo.worlds.babyai import _symbols, _symmetries
 from zoo.worlds.babyai._missions import goal_of
 from zoo.worlds.babyai.world import BabyAIWorld, levels
 from zoo.worlds.base import Demonstration
@@ -183,11 +184,50 @@ def test_a_mirror_swaps_the_frames_sides_the_turns_and_the_words():
     frames = np.ones((4, 7, 7, 3), np.uint8)
     frames[:, 1, 4], frames[:, 2, 2] = (5, 0, 0), (4, 0, 2)
     episode = Demonstration("pick up the key on your left", frames, np.array([0, 1, 2]), np.zeros(3))
-    other = _symbols.varied(episode, ["mirror", "shapes"], random.Random(1))
+    other = _symmetries.varied(episode, ["mirror", "shapes"], random.Random(1))
     assert (other.text, other.actions.tolist()) == ("pick up the key on your right", [1, 0, 2])
     assert (
         _symbols.describe(other.frames[0]) == "locked red door: 4 ahead, 1 right\nred key: 2 ahead, 2 right"
     )
+
+
+def test_a_mission_named_by_place_is_true_in_minigrid_and_its_decoys_lie_elsewhere():
+    from minigrid.envs.babyai.core.verifier import LOC_NAMES, ObjDesc
+
+    world, rng, places, decoys = BabyAIWorld(level="PickupLoc"), random.Random(0), set(), 0
+    for _ in range(60):
+        world.reset(world.rows)
+        env, frames, actions = world._envs[0], [world.images(world.rows)[0]], []
+        start, seen = copy.copy(env), [env.gen_obs_grid()[0]]
+        start.grid = copy.copy(env.grid)
+        start.grid.grid = list(env.grid.grid)
+        done = False
+        while not done:
+            actions.append(world.advice(world.rows).argmax())
+            done = world.step(world.rows, np.array(actions[-1:])).success[0]
+            frames.append(world.images(world.rows)[0])
+            seen.append(env.gen_obs_grid()[0])
+        episode = Demonstration(env.mission, np.array(frames), np.array(actions), np.zeros(len(actions)))
+        other = _symmetries.varied(episode, ["places"], rng)
+        if other.text != episode.text:
+            goal, (place,) = goal_of(other.text), [name for name in LOC_NAMES if name in other.text]
+            named, _ = ObjDesc(goal.shape, goal.color or None, place).find_matching_objs(start)
+            assert {cell for grid in seen for cell in grid.grid if cell in named} == {env.carrying}
+            for time, x, y in np.argwhere((other.frames != episode.frames).any(-1)):
+                assert tuple(other.frames[time, x, y]) == env.carrying.encode()
+                assert seen[time].get(x, y) not in ObjDesc(None, None, place).find_matching_objs(start)[0]
+                decoys += 1
+            places.add(place)
+    assert places == set(LOC_NAMES) and decoys > 20
+
+
+@pytest.mark.parametrize("level", ["GoToLocal", "PutNextLocal", "Pickup"])
+def test_places_leave_other_missions_and_mazes_alone(level):
+    rng = random.Random(0)
+    for episode in play_batch(BabyAIWorld(BATCH, level=level), 0, 0):
+        other = _symmetries.varied(episode, ["places"], rng)
+        if level != "Pickup" or "door" in " ".join(other.objects):
+            assert other.text == episode.text and (other.frames == episode.frames).all()
 
 
 def test_pixels_cannot_be_varied():

@@ -12,12 +12,13 @@ VERBS = ("go to", "pick up", "open", "put")
 # In the order of Minigrid's symbols, where the first shape is 4.
 SHAPES, FIRST_SHAPE = ("door", "key", "ball", "box"), 4
 COLORS = ("red", "green", "blue", "purple", "yellow", "grey")
-_PLACES = ("in front of you", "behind you", "on your left", "on your right")
+# The half of the room that each names, as a direction from the first pose: ahead is real, and left imaginary.
+PLACES = {"in front of you": 1, "behind you": -1, "on your left": 1j, "on your right": -1j}
 _OTHERS = ("a", "the", "object", "next to", "then", "after you", "and")
-WORDS = tuple(sorted(set(" ".join([*VERBS, *SHAPES, *COLORS, *_PLACES, *_OTHERS]).split())))
+WORDS = tuple(sorted(set(" ".join([*VERBS, *SHAPES, *COLORS, *PLACES, *_OTHERS]).split())))
 MAX_WORDS = 72  # Four steps that each put one object next to another.
 
-_OBJECT = rf"(?:a|the) (?:({'|'.join(COLORS)}) )?(?:({'|'.join(SHAPES)})|object)(?: (?:{'|'.join(_PLACES)}))?"
+_OBJECT = rf"(?:a|the) (?:({'|'.join(COLORS)}) )?(?:({'|'.join(SHAPES)})|object)(?: (?:{'|'.join(PLACES)}))?"
 _STEP = re.compile(rf"({'|'.join(VERBS)}) {_OBJECT}( next to {_OBJECT})?")
 
 

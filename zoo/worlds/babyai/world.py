@@ -16,6 +16,7 @@ from zoo.errors import ZooError, import_extra
 from zoo.worlds.babyai import _symbols
 from zoo.worlds.babyai._expert import Expert
 from zoo.worlds.babyai._missions import COLORS, MAX_WORDS, SHAPES, VERBS, WORDS, belongs, goal_of
+from zoo.worlds.babyai._symmetries import Symmetry, varied
 from zoo.worlds.base import DEMONSTRATIONS, Demonstration, Endings, Outcome, Spaces, World
 from zoo.worlds.episodes import EpisodeSpec
 from zoo.worlds.goals import Thing
@@ -46,7 +47,8 @@ class BabyAIWorld(World):
         splits: Each held-out split's name and rule. The verbs are `go to`, `pick up`, `open` and `put`. With none,
             `test` has new episodes of the training missions, as in the benchmark.
         symmetries: Data augmentation for `learner.imitation`: what to permute or mirror, in a demonstration's
-            frames, mission and actions together. It makes nothing that a split holds out.
+            frames, mission and actions together. `'places'` rewrites a mission to pick up one object, so that it
+            says where that lies, and puts copies of it elsewhere. None makes anything that a split holds out.
     """
 
     has_expert = gives_up = True
@@ -60,7 +62,7 @@ class BabyAIWorld(World):
         level: str = "GoToLocal",
         view: Literal["symbols", "pixels"] = "symbols",
         splits: Mapping[str, SplitFactory] | None = None,
-        symmetries: Annotated[Sequence[_symbols.Symmetry], Needs(DEMONSTRATIONS)] = (),
+        symmetries: Annotated[Sequence[Symmetry], Needs(DEMONSTRATIONS)] = (),
     ) -> None:
         super().__init__(count, split)
         known = levels()
@@ -159,7 +161,7 @@ class BabyAIWorld(World):
         if self._symmetries and self._pixels:
             raise ConfigError("world.babyai.symmetries need the view 'symbols'; set them to []")
         for _ in range(_VARIATIONS if self._symmetries else 0):
-            other = _symbols.varied(episode, self._symmetries, rng)
+            other = varied(episode, self._symmetries, rng)
             if not self._rules or belongs(
                 goal_of(other.text), _symbols.things_in(other.frames), "train", self._rules
             ):
