@@ -7,6 +7,7 @@ import pytest
 
 from support import ROOT
 from zoo.cli import main
+from zoo.experiments.folder import FORMAT
 from zoo.experiments.study import Study, Table
 from zoo.reports import charts, formats, tables
 from zoo.reports.records import read_records
@@ -83,6 +84,15 @@ def test_a_users_text_stays_text(cli, study):
 def test_copied_records_give_the_same_report(cli, study, tmp_path_factory):
     records = tmp_path_factory.mktemp("records")
     assert cli("report", study, "--records", records) == cli("report", records)
+
+
+def test_samples_of_splits_of_different_sizes_share_one_note(cli, study):
+    for path in study.glob("high/*/results.json"):
+        record = json.loads(path.read_text("utf-8-sig"))
+        for split, size in (("train", 9000), ("test", 7000)):
+            record["metrics"][split] |= {"episodes": 2000, "qualifiers": {"sample_of": size}}
+        path.write_text(json.dumps(record | {"format": FORMAT}))
+    assert "| train, test: 2,000 examples sampled |" in cli("report", study)
 
 
 def test_a_damaged_record_is_named(cli, study):

@@ -18,6 +18,7 @@ _DOUBTS = {
 _CIRCUMSTANCES = {
     "training_cases": "training cases: {:,}",
     "sample_of": "a sample of {:,}",
+    "sampled": "{:,} examples sampled",
     "help": "helped by {}",
     "unfinished": "unfinished, at step {0[0]:,} of {0[1]:,}",
     "unfinished_init": "started from an unfinished run, at step {0[0]:,} of {0[1]:,}",
@@ -57,6 +58,8 @@ def pooled(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     for name, value in (item for scores in runs for item in scores.get("qualifiers", {}).items()):
         before = merged.get(name, value)
         merged[name] = sorted({*before, *value}) if _is_words(value) else max(before, value)
+    if merged.pop("sample_of", None):  # Splits differ in size, but their samples share one note.
+        merged["sampled"] = min(scores["episodes"] for scores in runs)
     shares = {
         name: [scores[name] for scores in runs if name in scores] for name in ("seen", "unseen_accuracy")
     }
