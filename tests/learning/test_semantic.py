@@ -89,7 +89,7 @@ def test_it_learns_a_few_examples_in_closed_loop():
 
 
 @pytest.mark.parametrize(("cells", "charge"), [(16, 0.0), (4, math.log(4)), (1, math.log(16))])
-def test_the_nouns_map_is_charged_for_the_entropy_that_it_lacks(cells, charge, monkeypatch):
+def test_the_nouns_map_is_charged_for_its_sharpness_as_a_share_of_the_error(cells, charge, monkeypatch):
     losses = []
     for weight in (0.0, 0.5):
         built = experiment(
@@ -108,7 +108,7 @@ def test_the_nouns_map_is_charged_for_the_entropy_that_it_lacks(cells, charge, m
             torch.nn.init.zeros_(parameter)
         training_set = built.protocol.training_set(built.dataset, built.dataset.split("train"))
         losses.append(training_set.loss(Draw(np.arange(3), None)).item())
-    assert losses[1] - losses[0] == pytest.approx(0.5 * charge, abs=1e-5)
+    assert losses[1] - losses[0] == pytest.approx(0.5 * losses[0] * charge, abs=1e-5)
 
 
 def test_playing_reads_each_scene_once_and_answers_as_if_it_read_every_one(monkeypatch):

@@ -33,8 +33,9 @@ class Stepwise(Protocol):
         model: Any module that is built as `model.semantic` is, and has its `forward` and `look`.
         parser: What parses the commands.
         antonym_weight: The weight in the loss of the overlap between the maps of a word and its opposite.
-        entropy_weight: The weight of a bonus for the entropy of the noun's map. Without it, a noun that attends
-            to the agent early in training saturates there.
+        entropy_weight: The weight of a bonus for the entropy of the noun's map, as a share of the batch's
+            cross-entropy, so that it fades as the model learns. Without it, a noun that attends to the agent early
+            in training saturates there.
         max_tokens: The length at which greedy decoding is cut off, unless the data has a longer answer.
     """
 
@@ -90,12 +91,14 @@ class Stepwise(Protocol):
             tokens = table[batch.sequence, : counts.max()]
             example, agent, cells, scene = _replay(dataset, batch, tokens)
             read, maps, overlap = self._look(dataset, encoder, batch[example], agent, cells)
-            penalty = self._antonym_weight * overlap + self._entropy_weight * _sharpness(maps[:, 0])
             steps = self.tensor(scene)
             logits, _ = self.model(self.tensor(roots[batch.phrase]), nn.functional.embedding(steps, read))
             errors = cross_entropy(logits.mT, self.tensor(tokens), reduction="none")
             shares = self.tensor(((tokens != IGNORED) / counts[:, None]).astype(np.float32))
-            return ((errors + penalty[steps]) * shares).sum() / len(batch)
+            error = (errors * shares).sum() / len(batch)
+            bonus_weight = self._entropy_weight * error.detach()
+            penalty = self._antonym_weight * overlap + bonus_weight * _sharpness(maps[:, 0])
+            return error + (penalty[steps] * shares).sum() / len(batch)
 
         words = (encoder.words - 1).astype(np.int32)[split.phrase]
         return TrainingSet(words, loss, lengths, split.object_counts())
