@@ -7,7 +7,6 @@ import pytest
 
 from support import ROOT
 from zoo.cli import main
-from zoo.experiments.folder import FORMAT
 from zoo.experiments.study import Study, Table
 from zoo.reports import charts, formats, tables
 from zoo.reports.records import read_records
@@ -91,7 +90,7 @@ def test_samples_of_splits_of_different_sizes_share_one_note(cli, study):
         record = json.loads(path.read_text("utf-8-sig"))
         for split, size in (("train", 9000), ("test", 7000)):
             record["metrics"][split] |= {"episodes": 2000, "qualifiers": {"sample_of": size}}
-        path.write_text(json.dumps(record | {"format": FORMAT}))
+        path.write_text(json.dumps(record | {"history": {}}))
     assert "| train, test: 2,000 examples sampled |" in cli("report", study)
 
 

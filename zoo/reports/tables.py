@@ -96,7 +96,7 @@ def _mean(scores: Sequence[Mapping[str, Any]]) -> float:
 
 def _labels(runs: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     """The names of splits on which all runs agree."""
-    found = [run["labels"].items() for run in runs]
+    found = [run.get("labels", {}).items() for run in runs]
     return dict(set(found[0]).intersection(*found[1:])) if found else {}
 
 
