@@ -17,6 +17,8 @@ from zoo.worlds._solving import random_success, solved
 from zoo.worlds.base import OBJECT
 from zoo.worlds.grid import _kernels
 from zoo.worlds.grid.world import GridWorld
+from zoo.worlds.room import _eased
+from zoo.worlds.room._layout import AHEAD
 from zoo.worlds.room.world import RoomWorld
 from zoo.worlds.starts import FullStarts, RecedingStarts, Starts
 from zoo.worlds.tasks import Collect, ColorShape, Lift, Negation, Put, PutFew
@@ -58,6 +60,14 @@ def test_starts_recede_and_favour_no_object(kind, task):
         assert right.mean() == pytest.approx(wrong.mean(), rel=0.1)
         means.append(right.mean())
     assert means[0] + 0.2 < means[1] < means[2] - 0.2
+
+
+def test_an_eased_layout_that_comes_again_does_not_tell_which_object_is_meant(monkeypatch):
+    monkeypatch.setattr(_eased, "_STOCK", 1)
+    rng = random.Random(0)
+    layouts = [_eased.eased_layout(3, 2, True, 0, rng, AHEAD) for _ in range(60)]
+    assert len({layout.agent for layout in layouts}) == 1
+    assert len({tuple(layout.objects) for layout in layouts}) == math.factorial(3)
 
 
 def test_scattered_objects_drift_apart_by_degrees_until_the_task_is_full():

@@ -1,11 +1,13 @@
 """Layouts that start nearer to an episode's end, for a curriculum."""
 
+import functools
 import math
 import random
 
 from zoo.worlds.room._layout import Layout, Lineup, Pose, anywhere, draw_layout, fits
 
 _NEAREST = 1.6  # Just within reach.
+_STOCK = 10_000  # Layouts with objects ahead. A furnished room refuses most draws, so each is made once.
 _MORE_DRAWS = 5  # Of layouts at level 0, to pick one with furniture ahead.
 _SCATTERINGS = 100  # Attempts to move an eased layout. If none fits, it stays as it is.
 _IN_HAND, _IN_REACH = 0.3, 0.45  # The levels of putting under which the object starts so.
@@ -22,8 +24,9 @@ def eased_layout(
     if level == 1:
         return draw_layout(objects, furniture, ahead, rng, lineup)
     draws = 1 + round((1 - level) * _MORE_DRAWS) if furniture else 1
-    layouts = [draw_layout(objects, furniture, True, rng, lineup) for _ in range(draws)]
+    layouts = [_stocked(rng.randrange(_STOCK), objects, furniture, lineup) for _ in range(draws)]
     agent, things, pieces = max(layouts, key=_faces_furniture)
+    things = rng.sample(things, objects)  # Or a layout that came again would tell which is meant.
     nearest = min(math.dist(agent[:2], thing[:2]) for thing in things)
     forward = (1 - level) * max(nearest - _NEAREST, 0) * 1.1  # A tenth more, since they are off to the side.
     near = Layout(_forward(agent, forward), things, pieces)
@@ -63,6 +66,11 @@ def eased_putting(
         ):
             return Layout(agent, things, pieces), tilts
     return eased_layout(objects, furniture, ahead, 0, rng, lineup), -1
+
+
+@functools.cache
+def _stocked(number: int, objects: int, furniture: int, lineup: Lineup) -> Layout:
+    return draw_layout(objects, furniture, True, random.Random(number), lineup)
 
 
 def _share(level: float, low: float, high: float) -> float:
