@@ -44,12 +44,14 @@ def test_it_can_keep_to_the_scenes_with_the_fewest_objects(recipe):
     assert built.dataset.lengths(first).max() == np.quantile(lengths, 0.25, method="lower")
 
 
-def test_one_nearly_empty_scene_is_not_the_whole_curriculum():
+@pytest.mark.parametrize(("share", "rows"), [(0.25, 10), (1.0, 40)])
+def test_one_nearly_empty_scene_is_not_the_whole_curriculum(share, rows):
     objects = np.array([1] + [2] * 39 + [12] * 60)
     training_set = TrainingSet(np.zeros((100, 1), int), None, np.arange(100), objects)
     torch.manual_seed(0)
-    learner = Supervised(torch.nn.Linear(1, 1), training_set, short_first=1, fewest_objects=True)
-    assert set(learner._draw(0).rows) == set(range(10))
+    settings = {"short_first": 1, "short_share": share, "fewest_objects": True, "batch_size": 1000}
+    learner = Supervised(torch.nn.Linear(1, 1), training_set, **settings)
+    assert set(learner._draw(0).rows) == set(range(rows))
 
 
 def test_rows_that_are_not_whole_answers_are_refused():

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from registry import ConfigError, Natural, Needs, Range, register
+from registry import ConfigError, Fraction, Natural, Needs, Range, register
 from zoo.components.regularizers import penalties
 from zoo.learning._limits import MAX_BATCH
 from zoo.learning.base import Learner
@@ -37,9 +37,10 @@ class Supervised(Learner):
         optimizer: The optimizer.
         sampler: What picks the rows.
         auxiliary_losses: Further terms of the loss.
-        short_first: A curriculum: this many updates at the start draw only from the quarter of the examples with
-            the shortest answers, ties included. It needs `protocol.sequence` or `protocol.stepwise`.
-        fewest_objects: Whether that quarter is taken from the tenth of the scenes with the fewest objects, ties
+        short_first: A curriculum: this many updates at the start draw only from the examples with
+            the shortest answers. It needs `protocol.sequence` or `protocol.stepwise`.
+        short_share: The share of the examples that count as shortest, ties included.
+        fewest_objects: Whether that share is taken from the tenth of the scenes with the fewest objects, ties
             included. In crowded ones, a model that lacks the words learns to attend to the agent, and may stay there.
     """
 
@@ -53,6 +54,7 @@ class Supervised(Learner):
         sampler: SamplerFactory = Uniform,
         auxiliary_losses: Sequence[LossFactory] = (),
         short_first: Annotated[Natural, Needs(_WHOLE_ANSWERS)] = 0,
+        short_share: Annotated[Fraction, Needs(_WHOLE_ANSWERS)] = 0.25,
         fewest_objects: Annotated[bool, Needs(_WHOLE_ANSWERS)] = False,
     ) -> None:
         if not isinstance(training_set, TrainingSet):
@@ -65,7 +67,7 @@ class Supervised(Learner):
         self._sampler = sampler(training_set.labels)
         self._short_first = short_first
         if short_first:
-            self._short = _shortest_quarter(training_set, fewest_objects)
+            self._short = _shortest(training_set, short_share, fewest_objects)
             self._short_sampler = sampler(training_set.labels[self._short])
 
     def _draw(self, update: int) -> Draw:
@@ -95,11 +97,11 @@ class Supervised(Learner):
         self._losses.load_state_dict(state)
 
 
-def _shortest_quarter(training_set: TrainingSet, fewest_objects: bool) -> np.ndarray:
+def _shortest(training_set: TrainingSet, share: float, fewest_objects: bool) -> np.ndarray:
     lengths, objects = training_set.lengths, training_set.objects
     if lengths is None or (fewest_objects and objects is None):
         raise ConfigError("learner.supervised.short_first needs protocol.sequence or protocol.stepwise")
     rows = np.arange(len(lengths))
     if fewest_objects and objects is not None:
         rows = rows[objects <= np.quantile(objects, 0.1)]
-    return rows[lengths[rows] <= np.quantile(lengths[rows], 0.25)]
+    return rows[lengths[rows] <= np.quantile(lengths[rows], share)]
