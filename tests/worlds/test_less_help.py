@@ -115,6 +115,19 @@ def test_each_kind_of_goal_has_its_own_stage():
     assert world.stages["lift shape"] > 5 > world.stages["put shape"]
 
 
+@pytest.mark.parametrize(
+    ("progress", "put_stage", "lifts"),
+    [(0, 0, 1 / 6), (0, 3, 1 / 2), (0, 4, 5 / 6), (1, 0, 1 / 2), (None, 0, 1 / 2)],
+)
+def test_a_patient_kind_of_goal_leaves_time_to_one_that_is_behind(progress, put_stage, lifts):
+    world = GridWorld(2000, starts=functools.partial(RecedingStarts, patience=0.8))
+    world.stages.update({"lift shape": 3, "put shape": put_stage})
+    if progress is not None:
+        world.set_progress(progress)
+    world.reset(world.rows)
+    assert np.mean([text.startswith("lift") for text in world.texts]) == pytest.approx(lifts, abs=0.04)
+
+
 def test_a_resumed_run_keeps_its_stages_and_a_new_run_begins_again(tmp_path):
     def stages(out, steps, **options):
         files, rising = [*QUICK_AGENT, "gin/parts/receding.gin"], "starts.receding.window = 1"

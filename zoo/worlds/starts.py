@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Annotated
 
-from registry import Count, Fraction, Kind, register
+from registry import Count, Fraction, Kind, Range, register
 
 
 class Starts:
@@ -19,6 +19,10 @@ class Starts:
     def level(self, progress: float, rng: random.Random) -> float:
         """`progress` is the fraction of the run that has passed."""
         raise NotImplementedError
+
+    def waits(self, progress: float, rng: random.Random) -> bool:
+        """Whether to skip an episode. It is asked while another kind of goal is at an earlier stage."""
+        return False
 
     def observe(self, level: float, success: bool) -> None:
         """An episode that began at this level has ended."""
@@ -47,17 +51,28 @@ class RecedingStarts(Starts):
         threshold: The share of the latest episodes at a stage that must succeed before the next begins.
         window: How many episodes those are.
         review: How far back the earlier stages reach, as a share of them all.
+        patience: The share of its episodes that a kind of goal skips while another is at an earlier stage. It
+            falls to none over the run.
     """
 
     def __init__(
-        self, *, stages: Count = 20, threshold: Fraction = 0.7, window: Count = 150, review: Fraction = 0.5
+        self,
+        *,
+        stages: Count = 20,
+        threshold: Fraction = 0.7,
+        window: Count = 150,
+        review: Fraction = 0.5,
+        patience: Annotated[float, Range(0, 0.95)] = 0.0,
     ) -> None:
         self._stages, self._needed, self._review = stages, threshold * window, round(review * stages)
-        self._latest = deque[bool](maxlen=window)
+        self._latest, self._patience = deque[bool](maxlen=window), patience
 
     def level(self, progress: float, rng: random.Random) -> float:
         back = rng.randint(0, self._review) if rng.random() < 0.5 else 0
         return self._level(self.stage - back)
+
+    def waits(self, progress: float, rng: random.Random) -> bool:
+        return self._patience > 0 and rng.random() < min(self._patience, 1 - progress)
 
     def observe(self, level: float, success: bool) -> None:
         if level != self._level(self.stage) or self.stage >= self._stages + self._review:

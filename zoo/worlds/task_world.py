@@ -70,6 +70,13 @@ class TaskWorld(World):
         self._eased[row] = kind, level
         return level
 
+    def _waits(self, goal: AnyGoal) -> bool:
+        """Whether a curriculum skips this episode, to leave time to the kinds of goal that are behind."""
+        if self.task.progress is None or not self._curricula or not (own := self._curricula.get(_kind(goal))):
+            return False
+        leads = any(other.stage < own.stage for other in self._curricula.values())
+        return leads and own.waits(self.task.progress, self.rng)
+
     def _ended(self, rows: np.ndarray, outcome: Outcome) -> Outcome:
         """Every step's outcome passes through here, so that a curriculum learns how episodes end."""
         for index in np.flatnonzero(outcome.terminated | outcome.truncated) if self._eased else ():
@@ -88,7 +95,10 @@ class TaskWorld(World):
     def reset(self, rows: np.ndarray) -> None:
         self._endings.clear(rows)
         for row in rows.tolist():
-            self._begin(row, self._draw(self.rng))
+            episode = self._draw(self.rng)
+            while self._waits(episode.goal):
+                episode = self._draw(self.rng)
+            self._begin(row, episode)
 
     def _begin(self, row: int, episode: EpisodeSpec) -> None:
         if (text := episode.goal.text) not in self._encoded:
