@@ -70,6 +70,14 @@ def test_an_eased_layout_that_comes_again_does_not_tell_which_object_is_meant(mo
     assert len({tuple(layout.objects) for layout in layouts}) == math.factorial(3)
 
 
+def test_a_range_of_distances_may_be_a_list():
+    worlds = [begun(RoomWorld, 0, 5, distance=kind((2.5, 3.0)), starts=at(0)) for kind in (list, tuple)]
+    for world in worlds:
+        world.seed(0)
+        world.reset(world.rows)
+    assert np.array_equal(*map(distances, worlds))
+
+
 def test_scattered_objects_drift_apart_by_degrees_until_the_task_is_full():
     def apart(level):
         world = begun(RoomWorld, 0, task=ColorShape, layout="scattered", starts=at(level))

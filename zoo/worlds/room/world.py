@@ -85,7 +85,9 @@ class RoomWorld(TaskWorld):
             raise ConfigError(f"the room has no rule for {min(verbs)!r}; that task needs @world.grid")
         super().__init__(count, split, chosen, (height, width), names, starts=starts)
         self._actions = np.array([ACTIONS.index(name) for name in names])
-        self._layout, self._lineup, self._time_limit = layout, Lineup(distance, turn), time_limit
+        self._layout, self._time_limit = layout, time_limit
+        # The lineup keys a cache, and a config may give the distance as a list.
+        self._lineup = Lineup((distance[0], distance[1]), turn)
         self._time_limits = np.full(count, time_limit)
         self._points_at_named = pointing == "named"
         self._used: list[set[int]] = [set() for _ in range(count)]  # The objects of the steps that are done.
