@@ -29,9 +29,8 @@ def test_it_trains_in_both_worlds(recipe):
     learner.train(0, 1)
     before = learner.state_dict()["auxiliary"]["naming_loss.output.bias"].clone()
     assert learner.train(1, 1000)["naming_loss"] > 0
-    assert (learner.state_dict()["auxiliary"]["naming_loss.output.bias"] - before)[
-        0
-    ] < 0  # Padding is no word.
+    after = learner.state_dict()["auxiliary"]["naming_loss.output.bias"]
+    assert after[0] < before[0]  # Padding is no word.
 
 
 def test_it_names_what_it_needs():
