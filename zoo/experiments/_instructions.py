@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from zoo._vocabulary import plain, tokenize
-from zoo.experiments.history import ADVICE, AUGMENTATION, EASY_STARTS, POINTING, History
+from zoo.experiments.history import ADVICE, AUGMENTATION, EASY_STARTS, POINTING, RELABELLING, History
 from zoo.worlds._wrappers import Wrapper
 from zoo.worlds.base import Demonstration, Spaces, World
 from zoo.worlds.goals import AnyGoal
@@ -89,3 +89,7 @@ class Recorded(Wrapper):
     def pointed(self, rows: np.ndarray) -> np.ndarray:
         self.history.help.add(POINTING)
         return self.world.pointed(rows)
+
+    def relabelled(self, rows: np.ndarray) -> list[list[str]]:
+        self.history.help.add(RELABELLING)
+        return self.world.relabelled(rows)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 ADVICE, POINTING, EASY_STARTS = "an expert's actions", "an expert's pointing", "easier starts"
-AUGMENTATION = "data augmentation"
+AUGMENTATION, RELABELLING = "data augmentation", "hindsight relabelling"
 
 
 @dataclass

@@ -193,6 +193,13 @@ class World:
         """
         raise ConfigError("this world's expert cannot point")
 
+    def relabelled(self, rows: np.ndarray) -> list[list[str]]:
+        """For each row, a training instruction that its last episode fulfilled, and then some that it failed.
+
+        The list is empty if there is none, or if that episode has been relabelled before.
+        """
+        raise ConfigError("this world cannot relabel its episodes; @world.room can")
+
     def varied(self, episode: Demonstration, rng: random.Random) -> Demonstration:
         """Data augmentation: another demonstration that is as right as this one."""
         return episode

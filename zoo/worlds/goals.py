@@ -197,6 +197,16 @@ def advance(goal: AnyGoal, event: Event) -> Left:
     return goal if verbs and event.verb not in verbs else goal.after(event)
 
 
+def _kind_of(goal: AnyGoal) -> str:
+    """What goals share that are about as hard as each other, such as `find negated shape`."""
+    return ", ".join(
+        " ".join(
+            [step.verb, *(name for name in ("negated", "color", "shape", "next_to") if getattr(step, name))]
+        )
+        for step in goal.leaves()
+    )
+
+
 def _joined(join: type[Join], parts: Sequence[Left]) -> Left:
     """A join of the parts that are not done yet."""
     left = [part for part in parts if not isinstance(part, bool)]

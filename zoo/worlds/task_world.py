@@ -13,7 +13,7 @@ from zoo.worlds._solving import solved
 from zoo.worlds.base import Endings, Outcome, Spaces, World, vocabulary_of
 from zoo.worlds.episodes import EpisodeSpec, require_solvable
 from zoo.worlds.floors import floors
-from zoo.worlds.goals import AnyGoal, Goal, Join, Left, Thing
+from zoo.worlds.goals import AnyGoal, Goal, Join, Left, Thing, _kind_of
 from zoo.worlds.starts import FullStarts, Starts, StartsFactory
 from zoo.worlds.tasks import MAX_DRAWS, Task
 
@@ -63,7 +63,7 @@ class TaskWorld(World):
         """How hard an episode starts. Only a learner sets the progress, so evaluation has the full task."""
         if self.task.progress is None or not self.eases_starts:
             return 1.0
-        if (kind := _kind(goal)) not in self._curricula:
+        if (kind := _kind_of(goal)) not in self._curricula:
             self._curricula[kind] = self._starts()
             self._curricula[kind].stage = self.stages.get(kind, 0)
         level = self._curricula[kind].level(self.task.progress, self.rng)
@@ -72,7 +72,11 @@ class TaskWorld(World):
 
     def _waits(self, goal: AnyGoal) -> bool:
         """Whether a curriculum skips this episode, to leave time to the kinds of goal that are behind."""
-        if self.task.progress is None or not self._curricula or not (own := self._curricula.get(_kind(goal))):
+        if (
+            self.task.progress is None
+            or not self._curricula
+            or not (own := self._curricula.get(_kind_of(goal)))
+        ):
             return False
         leads = any(other.stage < own.stage for other in self._curricula.values())
         return leads and own.waits(self.task.progress, self.rng)
@@ -191,13 +195,3 @@ class TaskWorld(World):
                 raise ConfigError(f"the expert never solves {goal.text!r} here; raise the world's time_limit")
         finally:
             self._asked = None
-
-
-def _kind(goal: AnyGoal) -> str:
-    """What goals share that are about as hard as each other, such as `find negated shape`."""
-    return ", ".join(
-        " ".join(
-            [step.verb, *(name for name in ("negated", "color", "shape", "next_to") if getattr(step, name))]
-        )
-        for step in goal.leaves()
-    )

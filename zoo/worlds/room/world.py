@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from registry import ConfigError, Count, InputFile, NonNegative, Range, Sense, register, suggest
+from zoo.worlds._hindsight import Hindsight
 from zoo.worlds.base import OBJECT, PLACE, Outcome
 from zoo.worlds.episodes import EpisodeSpec
 from zoo.worlds.goals import Goal, Left, advance
@@ -91,6 +92,7 @@ class RoomWorld(TaskWorld):
         self._time_limits = np.full(count, time_limit)
         self._points_at_named = pointing == "named"
         self._used: list[set[int]] = [set() for _ in range(count)]  # The objects of the steps that are done.
+        self._hindsight = Hindsight(chosen.goals("train"))
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
         self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
         self.renderer, self._physics = renderer(self.scene, height, width), Physics(self.scene)
@@ -192,8 +194,11 @@ class RoomWorld(TaskWorld):
         ways: dict[int, Left] = {}
         for slot, verb, place in done:
             if self.scene.bodies[row, slot]["right"] or slot not in self._used[row]:
-                left = advance(before, episode.event(_rules.VERBS[verb], slot, places.get(place, "")))
+                event = episode.event(_rules.VERBS[verb], slot, places.get(place, ""))
+                left = advance(before, event)
                 ways |= {} if left is before else {slot: left}
+                if isinstance(left, bool):
+                    self._hindsight.note(row, episode.goal, event)
         if any(left is False for left in ways.values()):
             self._left[row] = False
         elif ways:
@@ -238,6 +243,9 @@ class RoomWorld(TaskWorld):
         kinds = np.where(objects, OBJECT, PLACE)
         marks = np.pad(right * kinds, ((0, 0), (1, 0))).astype(np.uint8)  # By label: the room itself is 0.
         return _raycast.relabel(labels, rows, marks)
+
+    def relabelled(self, rows: np.ndarray) -> list[list[str]]:
+        return [self._hindsight.relabel(row, self.rng) for row in rows.tolist()]
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
         rooms, bodies = self.scene.rooms[rows], self.scene.bodies[rows, :2]
