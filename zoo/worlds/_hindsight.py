@@ -8,7 +8,7 @@ from zoo.worlds.goals import AnyGoal, Event, Goal, _kind_of
 FAILED = 3  # The instructions that an act is set against.
 
 
-class Hindsight:
+class Relabeller:
     """Knows only the training goals, so a held-out instruction cannot come out of it.
 
     It keeps to the episode's own kind of goal, since a task may never show this object with another.

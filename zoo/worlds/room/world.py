@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from registry import ConfigError, Count, InputFile, NonNegative, Range, Sense, register, suggest
-from zoo.worlds._hindsight import Hindsight
+from zoo.worlds._hindsight import Relabeller
 from zoo.worlds.base import OBJECT, PLACE, Outcome
 from zoo.worlds.episodes import EpisodeSpec
 from zoo.worlds.goals import Goal, Left, advance
@@ -92,7 +92,7 @@ class RoomWorld(TaskWorld):
         self._time_limits = np.full(count, time_limit)
         self._points_at_named = pointing == "named"
         self._used: list[set[int]] = [set() for _ in range(count)]  # The objects of the steps that are done.
-        self._hindsight = Hindsight(chosen.goals("train"))
+        self._hindsight = Relabeller(chosen.goals("train"))
         furniture = [FURNITURE[name].shape for name in chosen.receptacles]
         self.scene = Scene(count, [*load_shapes(chosen.shapes, shapes), *furniture])
         self.renderer, self._physics = renderer(self.scene, height, width), Physics(self.scene)
