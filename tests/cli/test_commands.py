@@ -14,7 +14,7 @@ from zoo.worlds.gscan.reader import read_dataset
 def test_run_prints_our_table_beside_the_papers(cli, gscan_run):
     lines = cli("run", *flags(*QUICK_GSCAN), "--out", gscan_run).splitlines()
     assert [line[0] for line in lines[2:10]] == list("ABCDEFGH")
-    assert lines[3].endswith("99.35 ± 0.84  a sample of 2,646")
+    assert lines[3].endswith("99.35 ± 0.84  sampled from 2,646")
 
 
 def test_list(cli):

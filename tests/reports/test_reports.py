@@ -7,6 +7,7 @@ import pytest
 
 from support import ROOT
 from zoo.cli import main
+from zoo.experiments.notes import doubts, pooled
 from zoo.experiments.study import Study, Table
 from zoo.reports import charts, formats, tables
 from zoo.reports.records import read_records
@@ -92,6 +93,14 @@ def test_samples_of_splits_of_different_sizes_share_one_note(cli, study):
             record["metrics"][split] |= {"episodes": 2000, "qualifiers": {"sample_of": size}}
         path.write_text(json.dumps(record | {"history": {}}))
     assert "| train, test: 2,000 examples sampled |" in cli("report", study)
+
+
+def test_the_score_on_the_unseen_part_counts_the_seeds_that_saw_nothing():
+    split = {"qualifiers": {"holds_out": "examples"}}
+    leaky = split | {"accuracy": 0.75, "seen": 0.5, "unseen_accuracy": 0.5}
+    clean = split | {"accuracy": 0.9, "seen": 0.0}
+    assert doubts(pooled([leaky, clean])) == ["25% seen in training, 70.00 on the unseen part"]
+    assert doubts(pooled([clean | {"seen": 1.0}])) == ["100% seen in training, none unseen"]
 
 
 def test_a_damaged_record_is_named(cli, study):

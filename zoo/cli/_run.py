@@ -34,7 +34,7 @@ def execute(arguments: argparse.Namespace) -> None:
     config = load_config([*arguments.gin, *flags])
     out = arguments.out or _default_folder(Path("runs", Path(arguments.gin[0]).stem), config)
     results = run(config, out, trust_code=arguments.trust_code)
-    print(run_table(results["metrics"], results.get("quoted"), results.get("labels")))
+    print(run_table(results["metrics"], results.get("quoted"), results["labels"]))
     print(
         f"\nseed {results['seed']}, {results['steps']:,} {results['unit']}, {results['seconds']:,.0f} s; saved in {out}"
     )

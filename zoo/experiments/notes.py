@@ -17,7 +17,7 @@ _DOUBTS = {
 }
 _CIRCUMSTANCES = {
     "training_cases": "training cases: {:,}",
-    "sample_of": "a sample of {:,}",
+    "sample_of": "sampled from {:,}",
     "sampled": "{:,} examples sampled",
     "help": "helped by {}",
     "unfinished": "unfinished, at step {0[0]:,} of {0[1]:,}",
@@ -60,8 +60,10 @@ def pooled(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         merged[name] = sorted({*before, *value}) if _is_words(value) else max(before, value)
     if merged.pop("sample_of", None):  # Splits differ in size, but their samples share one note.
         merged["sampled"] = min(scores["episodes"] for scores in runs)
+    audited = [scores for scores in runs if "seen" in scores]
     shares = {
-        name: [scores[name] for scores in runs if name in scores] for name in ("seen", "unseen_accuracy")
+        "seen": [scores["seen"] for scores in audited],
+        "unseen_accuracy": [s.get("unseen_accuracy", s["accuracy"]) for s in audited if s["seen"] < 1],
     }
     return {name: sum(found) / len(found) for name, found in shares.items() if found} | {"qualifiers": merged}
 
