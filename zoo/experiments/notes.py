@@ -60,10 +60,9 @@ def pooled(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         merged[name] = sorted({*before, *value}) if _is_words(value) else max(before, value)
     if merged.pop("sample_of", None):  # Splits differ in size, but their samples share one note.
         merged["sampled"] = min(scores["episodes"] for scores in runs)
-    audited = [scores for scores in runs if "seen" in scores]
     shares = {
-        "seen": [scores["seen"] for scores in audited],
-        "unseen_accuracy": [s.get("unseen_accuracy", s["accuracy"]) for s in audited if s["seen"] < 1],
+        "seen": [scores.get("seen", 0) for scores in runs],
+        "unseen_accuracy": [s.get("unseen_accuracy", s["accuracy"]) for s in runs if s.get("seen", 0) < 1],
     }
     return {name: sum(found) / len(found) for name, found in shares.items() if found} | {"qualifiers": merged}
 
