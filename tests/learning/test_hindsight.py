@@ -21,7 +21,7 @@ ROOM = ("gin/room_lift.gin", "gin/parts/paper_conditions.gin", "learner.vtrace.e
 
 
 def endings(task, split="train"):
-    """Of random and expert play: the episode, whether it succeeded, and the goals that it was relabelled to."""
+    """Of random and expert play: the episode, whether it succeeded, and the goal that it was relabelled to."""
     world = RoomWorld(60, split, task=task, starts=RecedingStarts)
     goals = {goal.text: goal for name in world.splits for goal in world.task.goals(name)}
     world.seed(0)
@@ -33,29 +33,28 @@ def endings(task, split="train"):
         outcome = world.step(world.rows, np.where(world.rows % 3, actions, world.expert_actions(world.rows)))
         episodes = list(world.episode_specs)
         world.reset(np.flatnonzero(outcome.terminated | outcome.truncated))
-        for row, texts in enumerate(world.relabelled(world.rows)):
-            if texts:
+        for row, text in enumerate(world.relabelled(world.rows)):
+            if text:
                 assert outcome.terminated[row]
-                found.append((episodes[row], outcome.success[row], [goals[text] for text in texts]))
+                found.append((episodes[row], outcome.success[row], goals[text]))
     return world.task, found
 
 
 def test_a_failure_is_relabelled_to_the_object_that_was_chosen():
     _, found = endings(Lift)
     assert {success for _, success, _ in found} == {True, False}
-    for episode, success, (fulfilled, *failed) in found:
+    for episode, success, fulfilled in found:
         assert (fulfilled == episode.goal) == success
         assert any(map(fulfilled.accepts, episode.things))
-        assert fulfilled not in failed
 
 
 @pytest.mark.parametrize("task", [Lift, functools.partial(Lift, by="color"), Put, Negation, ColorShape])
 def test_only_training_instructions_of_the_same_kind_come_out(task):
     task, found = endings(task)
     assert len(found) > 20
-    for episode, _, goals in found:
-        assert set(goals) <= set(task.goals("train"))
-        assert {(goal.verb, goal.negated) for goal in goals} == {(episode.goal.verb, episode.goal.negated)}
+    for episode, _, goal in found:
+        assert goal in task.goals("train")
+        assert (goal.verb, goal.negated) == (episode.goal.verb, episode.goal.negated)
 
 
 @pytest.mark.parametrize("task", [Lift, ColorShape])
@@ -63,15 +62,19 @@ def test_an_ending_that_fulfils_only_a_held_out_instruction_is_not_relabelled(ta
     assert not endings(task, "test")[1]
 
 
-def test_only_the_frames_of_the_episode_that_ended_are_trained_on():
+def test_frames_count_back_from_an_ending_and_train_neither_language_nor_fusion():
     agent = experiment(*ROOM).model
     start = torch.tensor([[True], [False], [True], [False], [False], [True], [False]])
-    labels = torch.zeros(7, 2, 3, dtype=torch.long)
-    labels[0] = labels[5] = torch.tensor([[2, 3, 4], [2, 3, 5]])
-    features = torch.rand(7, *agent.vision.shape, requires_grad=True)
+    labels = torch.zeros(7, 3, dtype=torch.long)
+    labels[0] = labels[5] = torch.tensor([2, 3, 0])
+    features = torch.zeros(7, *agent.vision.shape, requires_grad=True)
     update = Update({"vision": features}, labels, percept=Observation(None, None, None, start))
-    Hindsight(agent)(update).backward()
-    assert features.grad.flatten(1).any(1).tolist() == [False, False, True, True, True, False, False]
+    loss = Hindsight(agent, decay=0.5)
+    loss(update).backward()
+    pulls = features.grad.flatten(1).norm(dim=1)
+    assert (pulls / pulls.max()).tolist() == pytest.approx([0, 0, 0.25, 0.5, 1, 0, 0])
+    assert loss.output.bias.grad[0] > 0  # Padding is no word.
+    assert all(parameter.grad is None for parameter in agent.parameters())
 
 
 def test_a_run_names_this_help(tmp_path):

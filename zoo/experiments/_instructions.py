@@ -90,6 +90,6 @@ class Recorded(Wrapper):
         self.history.help.add(POINTING)
         return self.world.pointed(rows)
 
-    def relabelled(self, rows: np.ndarray) -> list[list[str]]:
+    def relabelled(self, rows: np.ndarray) -> list[str | None]:
         self.history.help.add(RELABELLING)
         return self.world.relabelled(rows)

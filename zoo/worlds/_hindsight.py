@@ -1,11 +1,9 @@
-"""Hindsight relabelling: the training instructions that an episode's last act fulfilled, and those that it failed."""
+"""Hindsight relabelling: a training instruction that an episode's last act fulfilled."""
 
 import random
 from collections.abc import Sequence
 
 from zoo.worlds.goals import AnyGoal, Event, Goal, _kind_of
-
-FAILED = 3  # The instructions that an act is set against.
 
 
 class Relabeller:
@@ -17,21 +15,17 @@ class Relabeller:
     def __init__(self, trained: Sequence[AnyGoal]) -> None:
         self._trained = [goal for goal in trained if isinstance(goal, Goal)]
         self._last: dict[int, tuple[AnyGoal, Event]] = {}
-        self._known: dict[tuple[str, Event], list[list[str]]] = {}
+        self._known: dict[tuple[str, Event], list[str]] = {}
 
     def note(self, row: int, goal: AnyGoal, event: Event) -> None:
         """This event has ended a row's episode."""
         self._last[row] = goal, event
 
-    def relabel(self, row: int, rng: random.Random) -> list[str]:
-        """An instruction that the event fulfilled, then `FAILED` that it failed. Empty if either sort is lacking."""
+    def relabel(self, row: int, rng: random.Random) -> str | None:
         if row not in self._last:
-            return []
+            return None
         goal, event = self._last.pop(row)
         if (key := (_kind_of(goal), event)) not in self._known:
             alike = [other for other in self._trained if _kind_of(other) == key[0]]
-            self._known[key] = [
-                [one.text for one in alike if one.after(event) is end] for end in (True, False)
-            ]
-        fulfilled, failed = self._known[key]
-        return [rng.choice(fulfilled), *rng.choices(failed, k=FAILED)] if fulfilled and failed else []
+            self._known[key] = [other.text for other in alike if other.after(event) is True]
+        return rng.choice(self._known[key]) if self._known[key] else None

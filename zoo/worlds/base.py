@@ -193,11 +193,8 @@ class World:
         """
         raise ConfigError("this world's expert cannot point")
 
-    def relabelled(self, rows: np.ndarray) -> list[list[str]]:
-        """For each row, a training instruction that its last episode fulfilled, and then some that it failed.
-
-        The list is empty if there is none, or if that episode has been relabelled before.
-        """
+    def relabelled(self, rows: np.ndarray) -> list[str | None]:
+        """For each row, a training instruction that its last episode fulfilled. Each is relabelled once at most."""
         raise ConfigError("this world cannot relabel its episodes; @world.room can")
 
     def varied(self, episode: Demonstration, rng: random.Random) -> Demonstration:

@@ -1,15 +1,13 @@
 """Hindsight relabelling: every ending, right or wrong, shows what some instruction means."""
 
-import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+import math
 
-from registry import ConfigError, Count, Fraction, NonNegative, register
-from zoo.components._instructions import read_instructions
+import numpy as np
+from torch import Tensor, nn
+
+from registry import ConfigError, Fraction, NonNegative, register
 from zoo.learning.losses.base import AuxiliaryLoss, Update
 from zoo.models.agent import Agent
-from zoo.worlds._hindsight import FAILED
 from zoo.worlds.base import World
 
 _NEEDS = "loss.hindsight needs an agent that reads word ids, and a learner that acts for reward"
@@ -17,36 +15,33 @@ _NEEDS = "loss.hindsight needs an agent that reads word ids, and a learner that 
 
 @register("loss", "hindsight")
 class Hindsight(AuxiliaryLoss):
-    """An episode's last frames must pick the training instruction that it fulfilled, from others that it failed.
+    """A linear layer predicts the words of a training instruction that an episode fulfilled, from its last frames.
 
-    A linear layer scores each instruction from the agent's own fusion of it with the frame.
+    This is the language prediction of Hermann et al. 2017, on failed episodes too. It trains the vision alone: through
+    the fusion, it would teach the names at the verb's expense.
 
     Args:
-        weight: The weight of this loss. A large one crowds the policy out of the fusion.
-        decay: The factor on a frame's chance to be drawn, for each step that lies between it and the end.
-        frames: How many are drawn in an update.
+        weight: The weight of this loss.
+        decay: The factor on a frame's weight for each step that lies between it and the end.
     """
 
     name = "hindsight_loss"
     watches = ("vision",)
 
-    def __init__(
-        self, agent: Agent, *, weight: NonNegative = 0.02, decay: Fraction = 0.7, frames: Count = 192
-    ) -> None:
+    def __init__(self, agent: Agent, *, weight: NonNegative = 1.0, decay: Fraction = 0.7) -> None:
         super().__init__()
         if not isinstance(agent, Agent) or not agent.head.acts or agent.spaces.as_text:
             raise ConfigError(_NEEDS)
-        self.weight, self._decay, self._frames = weight, decay, frames
-        self._parts = agent.language, agent.fusion  # In a tuple, they stay out of this module's state.
-        self.output = nn.Linear(agent.fusion.size, 1, bias=False)
+        self.weight, self._decay = weight, decay
+        self.output = nn.Linear(math.prod(agent.vision.shape), agent.spaces.vocabulary)
 
     @staticmethod
     def labels(world: World, rows: np.ndarray) -> np.ndarray:
-        """`[rows, instructions, words]`, with zeros where no episode has just ended."""
-        words = np.zeros((len(rows), 1 + FAILED, world.spaces.instruction_length), np.int64)
-        for index, texts in enumerate(world.relabelled(rows)):
-            if texts:
-                words[index] = [world.spaces.encode(text) for text in texts]
+        """`[rows, words]`, with zeros where no episode has just ended."""
+        words = np.zeros((len(rows), world.spaces.instruction_length), np.int64)
+        for index, text in enumerate(world.relabelled(rows)):
+            if text:
+                words[index] = world.spaces.encode(text)
         return words
 
     def forward(self, update: Update) -> Tensor:
@@ -54,20 +49,14 @@ class Hindsight(AuxiliaryLoss):
             raise ConfigError(_NEEDS)
         start = update.percept.start
         # An ending is told at the step after it.
-        told = update.labels.unflatten(0, start.shape).roll(-1, 0)
-        told[-1] = 0
-        chances = told.flatten(2).any(2).float()
+        words = update.labels.unflatten(0, start.shape).roll(-1, 0)
+        words[-1] = 0
+        weights = words.any(2).float()
         for time in reversed(range(len(start) - 1)):
             goes_on = ~start[time + 1]
-            told[time, goes_on] = told[time + 1, goes_on]
-            chances[time, goes_on] = self._decay * chances[time + 1, goes_on]
-        if not (count := min(self._frames, int(chances.count_nonzero()))):
-            return chances.sum()
-        drawn = torch.multinomial(chances.flatten(), count)
-        words, (language, fusion) = told.flatten(0, 1)[drawn], self._parts
-        fused = fusion(
-            update.outputs["vision"][drawn].repeat_interleave(words.shape[1], 0),
-            read_instructions(language, words.flatten(0, 1)).dense(),
-        )
-        scores = self.output(fused).view(count, -1)
-        return cross_entropy(scores, torch.zeros_like(drawn))
+            words[time, goes_on] = words[time + 1, goes_on]
+            weights[time, goes_on] = self._decay * weights[time + 1, goes_on]
+        words = words.flatten(0, 1)
+        log_words = self.output(update.outputs["vision"].flatten(1)).log_softmax(1)
+        surprise = -(log_words.gather(1, words) * (words > 0)).sum(1)
+        return (weights.flatten() * surprise).mean()

@@ -244,7 +244,7 @@ class RoomWorld(TaskWorld):
         marks = np.pad(right * kinds, ((0, 0), (1, 0))).astype(np.uint8)  # By label: the room itself is 0.
         return _raycast.relabel(labels, rows, marks)
 
-    def relabelled(self, rows: np.ndarray) -> list[list[str]]:
+    def relabelled(self, rows: np.ndarray) -> list[str | None]:
         return [self._hindsight.relabel(row, self.rng) for row in rows.tolist()]
 
     def sides(self, rows: np.ndarray) -> np.ndarray:
