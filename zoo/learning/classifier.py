@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from registry import ConfigError, Count, register
+from registry import ConfigError, Count, Fraction, register
 from zoo.components.regularizers import penalties
 from zoo.learning._limits import check_frames
 from zoo.learning.actors import Arena
 from zoo.learning.base import Learner
 from zoo.learning.losses._group import LossGroup
 from zoo.learning.losses.base import LossFactory, Update
-from zoo.learning.optimizers import Adam, OptimizerFactory
+from zoo.learning.optimizers import Adam, OptimizerFactory, cooled
 from zoo.models.base import BaseAgent
 from zoo.worlds.base import EXPERT, World
 
@@ -34,6 +34,7 @@ class FirstFrame(Learner):
     Args:
         batch_size: The frames in an update.
         optimizer: The optimizer.
+        cooldown: The last fraction of the run, over which the learning rate falls in a line to zero.
         auxiliary_losses: Further terms of the loss.
     """
 
@@ -47,6 +48,7 @@ class FirstFrame(Learner):
         *,
         batch_size: Count = 64,
         optimizer: OptimizerFactory = Adam,
+        cooldown: Fraction = 0.0,
         auxiliary_losses: Sequence[LossFactory] = (),
     ) -> None:
         if not isinstance(arena, Arena) or agent.acts:
@@ -55,7 +57,7 @@ class FirstFrame(Learner):
         self._agent, self._world, self.steps_per_update = agent, arena.world(batch_size), batch_size
         self._losses = LossGroup(agent, [loss(agent) for loss in auxiliary_losses])
         self._optimizer = optimizer(self._losses.parameters())
-        self._budget = arena.steps
+        self._budget, self._cooldown = arena.steps, cooldown
         self._seeded_under: int | None = None
         if self._world.eases_starts:
             raise ConfigError(
@@ -78,7 +80,8 @@ class FirstFrame(Learner):
             labels = {name: label(world, world.rows) for name, label in losses.labelers.items()}
             on_device = {name: torch.tensor(array).to(loss.device) for name, array in labels.items()}
             terms = losses.terms(Update(outputs), on_device)
-            self._optimizer.step(sum(regularization + losses.weighted(terms), loss))
+            total = sum(regularization + losses.weighted(terms), loss)
+            self._optimizer.step(total, cooled(step / self._budget, self._cooldown))
             records.append(torch.stack([loss, *terms.values()]).detach())
         return dict(zip(["loss", *terms], torch.stack(records).mean(0).tolist(), strict=True))
 
