@@ -114,6 +114,24 @@ def test_stages_follow_success_and_end_at_the_full_task():
     assert levels == {1.0}
 
 
+@pytest.mark.parametrize(
+    ("retreat", "hardest", "stages"), [(0, 0.25, {6}), (0.2, 1, {6}), (0.2, 0.25, {1, 2}), (0.2, -1, {0})]
+)
+def test_a_curriculum_that_may_retreat_goes_back_to_what_the_agent_can_still_do(retreat, hardest, stages):
+    starts, rng, visited = RecedingStarts(stages=4, window=10, retreat=retreat), random.Random(0), []
+    starts.stage = 6
+    for _ in range(1000):
+        level = starts.level(1.0, rng)
+        starts.observe(level, level <= hardest)
+        visited.append(starts.stage)
+    assert set(visited[500:]) == stages
+
+
+def test_a_curriculum_cannot_retreat_from_a_stage_that_it_passes():
+    with pytest.raises(ConfigError, match="over its threshold"):
+        RecedingStarts(threshold=0.5, retreat=0.6)
+
+
 def test_each_kind_of_goal_has_its_own_stage():
     world = begun(GridWorld, 0, 20, starts=functools.partial(RecedingStarts, window=5))
     for _ in range(150):
@@ -162,6 +180,15 @@ def test_putting_starts_from_its_end(level, held, in_reach):
 def test_a_classifier_refuses_a_curriculum():
     with pytest.raises(ConfigError, match="plays no episodes"):
         experiment("gin/room_classifier.gin", "gin/parts/receding.gin").learner(1)
+
+
+def test_a_classifier_cools_down_over_the_end_of_its_run():
+    settings = ("learner.classifier.batch_size = 4", "learner.classifier.cooldown = 0.5")
+    learner, rates = experiment("gin/room_classifier.gin", *settings).learner(16), []
+    for step in range(0, 16, 4):
+        learner.train(step, step + 4)
+        rates.append(learner.state_dict()["inner"]["param_groups"][0]["lr"])
+    assert rates == pytest.approx([0.02, 0.02, 0.02, 0.01])
 
 
 def test_an_easy_start_lets_chance_succeed():
@@ -227,12 +254,16 @@ def test_the_conditions_that_the_papers_claims_compare_differ_in_nothing_else():
     differences = []
     for *pair, _, _ in study.tests:
         first, second = (study.config(name).bindings() for name in pair)
-        differences.append({name for name in first | second if first.get(name) != second.get(name)})
+        # A part that only one side has comes with settings of its own.
+        differences.append({name for name in first.keys() & second.keys() if first[name] != second[name]})
     assert [names - {"run.quoted"} for names in differences] == [
         {"world.grid.view"},
         {"world.grid.window", "world.grid.tile"},
         {"world.grid.visible_agent"},
         {"task.collect.language"},
+        {"experiment.situated.learner", "agent.situated.head", "world.room.starts"},
+        {"task.negation.words"},
+        {"task.negation.words"},
     ]
 
 

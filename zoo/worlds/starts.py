@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Annotated
 
-from registry import Count, Fraction, Kind, Range, register
+from registry import ConfigError, Count, Fraction, Kind, Range, register
 
 
 class Starts:
@@ -49,6 +49,7 @@ class RecedingStarts(Starts):
     Args:
         stages: The stages from the easiest start to the full task.
         threshold: The share of the latest episodes at a stage that must succeed before the next begins.
+        retreat: If a smaller share of them succeeds, it goes back a stage, so that a lost skill can be learned again.
         window: How many episodes those are.
         review: How far back the earlier stages reach, as a share of them all.
         patience: The share of its episodes that a kind of goal skips while another is at an earlier stage. It
@@ -60,11 +61,17 @@ class RecedingStarts(Starts):
         *,
         stages: Count = 20,
         threshold: Fraction = 0.7,
+        retreat: Fraction = 0.0,
         window: Count = 150,
         review: Fraction = 0.5,
         patience: Annotated[float, Range(0, 0.95)] = 0.0,
     ) -> None:
-        self._stages, self._needed, self._review = stages, threshold * window, round(review * stages)
+        if retreat > threshold:
+            raise ConfigError(
+                f"starts.receding.retreat is {retreat}, which is over its threshold of {threshold}"
+            )
+        self._stages, self._review = stages, round(review * stages)
+        self._needed, self._too_few = threshold * window, retreat * window
         self._latest, self._patience = deque[bool](maxlen=window), patience
 
     def level(self, progress: float, rng: random.Random) -> float:
@@ -75,11 +82,17 @@ class RecedingStarts(Starts):
         return self._patience > 0 and rng.random() < min(self._patience, 1 - progress)
 
     def observe(self, level: float, success: bool) -> None:
-        if level != self._level(self.stage) or self.stage >= self._stages + self._review:
+        if level != self._level(self.stage):
             return
         self._latest.append(success)
-        if len(self._latest) == self._latest.maxlen and sum(self._latest) >= self._needed:
+        if len(self._latest) != self._latest.maxlen:
+            return
+        successes = sum(self._latest)
+        if successes >= self._needed and self.stage < self._stages + self._review:
             self.stage += 1
+            self._latest.clear()
+        elif successes < self._too_few and self.stage > 0:
+            self.stage -= 1
             self._latest.clear()
 
     def _level(self, stage: int) -> float:
