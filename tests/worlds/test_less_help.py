@@ -254,8 +254,11 @@ def test_the_conditions_that_the_papers_claims_compare_differ_in_nothing_else():
     differences = []
     for *pair, _, _ in study.tests:
         first, second = (study.config(name).bindings() for name in pair)
-        # A part that only one side has comes with settings of its own.
-        differences.append({name for name in first.keys() & second.keys() if first[name] != second[name]})
+        names = {name for name in first | second if first.get(name) != second.get(name)}
+        if "room_classifier" in pair:  # Each learner, and the curriculum, has settings of its own.
+            assert first["learner.vtrace.cooldown"] == second["learner.classifier.cooldown"]
+            names = {name for name in names if not name.startswith(("learner.", "starts.receding."))}
+        differences.append(names)
     assert [names - {"run.quoted"} for names in differences] == [
         {"world.grid.view"},
         {"world.grid.window", "world.grid.tile"},
